@@ -1,0 +1,1 @@
+"""Principal components and colour composites of multiband rasters."""

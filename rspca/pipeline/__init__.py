@@ -1,0 +1,1 @@
+"""Checked settings in, a finished run out."""
