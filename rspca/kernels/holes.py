@@ -1,0 +1,97 @@
+"""The shape of holes: which missing samples are narrow gaps, and which holes hang together."""
+
+import numpy as np
+from numba import njit
+
+from rspca.kernels import Array
+
+# What a pixel is to the heat equation. No heat crosses a WALL. CUT is a wall that may only be
+# one because the array ends there, or nearby.
+WALL, KNOWN, HOLE, CUT = 0, 1, 2, 3
+
+
+def narrow_gaps(valid: Array, max_gap: int) -> Array:
+    """The missing pixels of (y, x) that the closing of `valid` covers.
+
+    Those are the ones in no wholly missing square of side `max_gap` + 1. Everything beyond the
+    array counts as missing, so a collar is left alone however thin it is.
+    """
+    if max_gap == 0 or valid.all():
+        return np.zeros(valid.shape, bool)
+    rows, columns = (min(max_gap, size) for size in valid.shape)
+    missing = np.pad(~valid, ((0, rows), (0, columns)), constant_values=True)
+    _remove_squares(missing, rows + 1, columns + 1)
+    return missing[: valid.shape[0], : valid.shape[1]]
+
+
+@njit(nogil=True, cache=True)
+def _remove_squares(missing: Array, rows: int, columns: int) -> None:
+    height, width = missing.shape
+    corner = np.zeros((height, width), np.bool_)  # the lower right one of a missing square
+    cornered = np.zeros(height, np.bool_)
+    tall = np.full(width, rows, np.int32)
+    for y in range(height):
+        run = columns
+        for x in range(width):
+            tall[x] = (tall[x] + 1) * missing[y, x]
+        for x in range(width):
+            run = run + 1 if tall[x] >= rows else 0
+            corner[y, x] = run >= columns
+        cornered[y] = corner[y].any()
+    top = np.full(width, height, np.int32)  # of the squares met so far over each column
+    for y in range(height - 1, -1, -1):
+        left = width
+        for x in range(width - 1 if cornered[y] else -1, -1, -1):
+            if corner[y, x]:
+                left = x - columns + 1
+            if x >= left:
+                top[x] = y - rows + 1
+        for x in range(width):
+            missing[y, x] &= y < top[x]
+
+
+@njit(nogil=True, cache=True)
+def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, bool]:
+    """Collect the holes that contain a seed and touch a known pixel.
+
+    `state` is a flattened image with a border of walls, and `steps` the offsets of a pixel's
+    neighbours, the four nearest first. Returns the pixels hole by hole, where each hole ends
+    among them, and whether a hole that touches nothing known was cut.
+    """
+    waiting = state == HOLE
+    pixels = np.empty(np.count_nonzero(waiting), np.int64)
+    ends = np.empty(len(seeds), np.int64)
+    count = found = 0
+    adrift = False
+    for seed in seeds:
+        if not waiting[seed]:
+            continue
+        waiting[seed] = False
+        pixels[count] = seed
+        head, tail = count, count + 1
+        anchored = cut = False
+        while head < tail:
+            for n in range(len(steps)):
+                pixel = pixels[head] + steps[n]
+                if waiting[pixel]:
+                    waiting[pixel] = False
+                    pixels[tail] = pixel
+                    tail += 1
+                elif n < 4:
+                    anchored |= state[pixel] == KNOWN
+                    cut |= state[pixel] == CUT
+            head += 1
+        if anchored:
+            count = ends[found] = tail
+            found += 1
+        else:
+            adrift |= cut
+    return pixels[:count], ends[:found], adrift
+
+
+def whole_cells(named: Array, side: int) -> Array:
+    """Which square cells lie wholly inside the flags (band, y, x) of some band."""
+    bands, height, width = named.shape
+    padded = np.pad(named, ((0, 0), (0, -height % side), (0, -width % side)), constant_values=True)
+    rows = padded.reshape(bands, -1, side, padded.shape[2]).all(axis=2)
+    return rows.reshape(bands, rows.shape[1], -1, side).all(axis=3).any(axis=0)

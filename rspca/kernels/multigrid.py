@@ -1,0 +1,220 @@
+"""Conjugate gradients with a multigrid preconditioner, on any set of pixels.
+
+Only the set's own pixels are stored, so thin stripes cost what their area does. Each coarser
+level merges 2×2 cells. Vectors end with one extra element, always 0, which stands in for every
+neighbour outside the set.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from rspca.kernels import Array
+
+# Merged cells are twice as stiff as the surface they stand for, so their correction falls short.
+_OVERCORRECTION = 1.7
+_MOST_ITERATIONS = 500
+
+
+class _Level(NamedTuple):
+    links: Array  # (node, 4): the neighbours to the left, right, top and bottom
+    weights: Array | None  # (node, 4); None where all are 1
+    inverse: Array  # of the diagonal
+    reds: int  # nodes on the red squares of a chessboard, which come first
+    parent: Array  # the node of the next level
+    load: Array
+    correction: Array
+
+
+class Multigrid:
+    """The five-point Laplacian (A x)_i = diagonal_i x_i − Σ x[links_i], which must be definite.
+
+    `pixels` are flat positions in an image of that `shape`, those with even y + x first.
+    """
+
+    def __init__(self, pixels: Array, shape: tuple[int, int], links: Array, diagonal: Array):
+        self._links, self._diagonal = links, diagonal
+        self._levels: list[_Level] = []
+        y, x = (part.astype(np.int32) for part in np.divmod(pixels, shape[1]))
+        reds = len(y) - np.count_nonzero((y ^ x) & 1)
+        weights, load = None, np.empty(0)
+        while len(y):
+            parent, y, x, next_reds = _merge_cells(y, x, links, weights, diagonal)
+            correction = np.zeros(len(parent) + 1)
+            self._levels.append(
+                _Level(links, weights, 1 / diagonal, reds, parent, load, correction)
+            )
+            links, weights, diagonal = _merge_links(parent, len(y), links, weights, diagonal)
+            reds, load = next_reds, np.zeros(len(y) + 1)
+
+    def solve(
+        self, load: Array, tolerance: float, extra: Callable[[Array, Array], None] | None = None
+    ) -> Array:
+        """x with (A + E) x = `load`, to about `tolerance` in every element.
+
+        `extra(x, out)` adds E x to `out`, for a positive semidefinite E.
+        """
+        residual = np.append(load, 0.0)
+        solution, direction, image = (np.zeros_like(residual) for _ in range(3))
+        previous = 1.0
+        for _ in range(_MOST_ITERATIONS):
+            # A cycle nearly inverts A, so its result is an estimate of the error.
+            error = self._cycle(0, residual)
+            energy, unsettled = _measure(error, residual, tolerance)
+            if not unsettled:
+                break
+            _turn(direction, error, energy / previous)
+            _multiply(self._links, self._diagonal, direction, image)
+            if extra is not None:
+                extra(direction, image)
+            _advance(solution, residual, direction, image, energy)
+            previous = energy
+        return solution[:-1]
+
+    def _cycle(self, depth: int, load: Array) -> Array:
+        links, weights, inverse, reds, parent, _, x = self._levels[depth]
+        _relax_from_zero(links, weights, inverse, reds, load, x)
+        if depth + 1 < len(self._levels):
+            coarse = self._levels[depth + 1].load
+            _restrict(links, weights, reds, parent, x, coarse)
+            _prolong(reds, parent, self._cycle(depth + 1, coarse), x)
+            _relax(links, weights, inverse, load, x, reds, len(links))
+        _relax(links, weights, inverse, load, x, 0, reds)
+        return x
+
+
+@njit(nogil=True, cache=True)
+def _merge_cells(
+    y: Array, x: Array, links: Array, weights: Array | None, diagonal: Array
+) -> tuple[Array, Array, Array, int]:
+    """Each node's parent, the parents' coordinates, and how many of them are red.
+
+    A node held mostly by fixed neighbours gets no parent: relaxation alone settles it.
+    """
+    count = len(y)
+    top, left = y.min() // 2, x.min() // 2
+    number = np.zeros((y.max() // 2 - top + 1, x.max() // 2 - left + 1), np.uint32)
+    loose = np.empty(count, np.bool_)
+    for node in range(count):
+        linked = 0.0
+        for side in range(4):
+            if links[node, side] < count:
+                linked += 1.0 if weights is None else weights[node, side]
+        loose[node] = 2 * linked > diagonal[node]
+    rows, columns = np.empty(count, np.int32), np.empty(count, np.int32)
+    merged = reds = 0
+    for color in range(2):
+        reds = merged
+        for node in range(count):
+            v, u = (y[node] >> 1) - top, (x[node] >> 1) - left
+            if (v + u) & 1 == color and loose[node] and number[v, u] == 0:
+                rows[merged], columns[merged] = v, u
+                merged += 1
+                number[v, u] = merged
+    parent = np.full(count, merged, np.uint32)
+    for node in range(count):
+        if loose[node]:
+            parent[node] = number[(y[node] >> 1) - top, (x[node] >> 1) - left] - 1
+    return parent, rows[:merged], columns[:merged], reds
+
+
+@njit(nogil=True, cache=True)
+def _merge_links(
+    parent: Array, merged: int, links: Array, weights: Array | None, diagonal: Array
+) -> tuple[Array, Array, Array]:
+    """The Galerkin operator Pᵀ A P, where P copies a parent's value to its nodes."""
+    coarse_links = np.full((merged, 4), merged, np.uint32)
+    coarse_weights = np.zeros((merged, 4), np.float32)
+    coarse_diagonal = np.zeros(merged)
+    for node in range(len(parent)):
+        cell = parent[node]
+        if cell == merged:
+            continue
+        coarse_diagonal[cell] += diagonal[node]
+        for side in range(4):
+            if links[node, side] == len(parent):
+                continue
+            other = parent[links[node, side]]
+            weight = 1.0 if weights is None else weights[node, side]
+            if other == cell:
+                coarse_diagonal[cell] -= weight
+            elif other < merged:
+                coarse_links[cell, side] = other
+                coarse_weights[cell, side] += weight
+    return coarse_links, coarse_weights, coarse_diagonal
+
+
+@njit(nogil=True, cache=True)
+def _around(links: Array, weights: Array | None, x: Array, node: int) -> float:
+    a, b, c, d = x[links[node, 0]], x[links[node, 1]], x[links[node, 2]], x[links[node, 3]]
+    if weights is None:
+        return (a + b) + (c + d)
+    return a * weights[node, 0] + b * weights[node, 1] + c * weights[node, 2] + d * weights[node, 3]
+
+
+@njit(nogil=True, cache=True)
+def _relax(
+    links: Array, weights: Array | None, inverse: Array, load: Array, x: Array, start: int, end: int
+) -> None:
+    for node in range(np.uint64(start), np.uint64(end)):
+        x[node] = (load[node] + _around(links, weights, x, node)) * inverse[node]
+
+
+@njit(nogil=True, cache=True)
+def _relax_from_zero(
+    links: Array, weights: Array | None, inverse: Array, reds: int, load: Array, x: Array
+) -> None:
+    for node in range(reds):
+        x[node] = load[node] * inverse[node]
+    _relax(links, weights, inverse, load, x, reds, len(links))
+
+
+@njit(nogil=True, cache=True)
+def _restrict(
+    links: Array, weights: Array | None, reds: int, parent: Array, x: Array, coarse: Array
+) -> None:
+    # After relaxing from zero, all that is left is the pull of black nodes on red ones.
+    coarse[:] = 0
+    for node in range(reds):
+        coarse[parent[node]] += _around(links, weights, x, node)
+
+
+@njit(nogil=True, cache=True)
+def _prolong(reds: int, parent: Array, coarse: Array, x: Array) -> None:
+    # Black nodes are about to be computed from the red ones.
+    for node in range(reds):
+        x[node] += _OVERCORRECTION * coarse[parent[node]]
+
+
+@njit(nogil=True, cache=True)
+def _multiply(links: Array, diagonal: Array, x: Array, out: Array) -> None:
+    for node in range(len(links)):
+        out[node] = diagonal[node] * x[node] - _around(links, None, x, node)
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def _measure(error: Array, residual: Array, tolerance: float) -> tuple[float, int]:
+    energy, unsettled = 0.0, 0
+    for node in range(len(error)):
+        energy += error[node] * residual[node]
+        unsettled += abs(error[node]) > tolerance
+    return energy, unsettled
+
+
+@njit(nogil=True, cache=True)
+def _turn(direction: Array, error: Array, keep: float) -> None:
+    for node in range(len(error)):
+        direction[node] = error[node] + keep * direction[node]
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def _advance(x: Array, residual: Array, direction: Array, image: Array, energy: float) -> None:
+    curvature = 0.0
+    for node in range(len(x)):
+        curvature += direction[node] * image[node]
+    step = energy / curvature
+    for node in range(len(x)):
+        x[node] += step * direction[node]
+        residual[node] -= step * image[node]
