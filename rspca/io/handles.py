@@ -1,0 +1,139 @@
+"""Open GDAL datasets: lent to one thread at a time, and kept for reuse in bounded numbers."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import warnings
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from rspca.errors import RspcaError
+from rspca.io.locations import is_path, is_remote, local_file, redact
+
+_LOCAL = {"GTIFF_DIRECT_IO": "YES"}
+_REMOTE = {
+    "GDAL_HTTP_CONNECTTIMEOUT": "30",
+    "GDAL_HTTP_MAX_RETRY": "2",
+    "GDAL_HTTP_RETRY_DELAY": "1",
+}
+# libjpeg only warns of a truncated file, and pads it with grey.
+_ALWAYS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
+_FAILURES = (RasterioError, CPLE_BaseError, UnicodeError)
+FILTERING = threading.Lock()  # warning filters are shared by all threads
+
+
+class _Pool:
+    """Idle datasets by owner. The owner that has waited longest loses its datasets first."""
+
+    def __init__(self) -> None:
+        self.idle: OrderedDict[object, list[DatasetReader]] = OrderedDict()
+        self.count = 0
+        self.lock = threading.RLock()  # garbage collection may call `drop` while it is held
+
+    def take(self, owner: object) -> DatasetReader | None:
+        with self.lock:
+            if not self.idle.get(owner):
+                return None
+            self.count -= 1
+            return self.idle[owner].pop()
+
+    def keep(self, owner: object, dataset: DatasetReader) -> None:
+        with self.lock:
+            self.idle.setdefault(owner, []).append(dataset)
+            self.idle.move_to_end(owner)
+            self.count += 1
+            while self.count > _most_idle():
+                self._close(self.idle.popitem(last=False)[1])
+
+    def drop(self, owner: object) -> None:
+        with self.lock:
+            self._close(self.idle.pop(owner, []))
+
+    def _close(self, datasets: list[DatasetReader]) -> None:
+        self.count -= len(datasets)
+        for dataset in datasets:
+            dataset.close()
+
+
+def _most_idle() -> int:
+    # A dataset may hold sidecars open too, and the rest of the process needs files of its own.
+    allowed = 512 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    return min(allowed // 4, 256) if allowed > 0 else 256
+
+
+_POOL = _Pool()
+
+
+class Handles:
+    """The datasets open on one location. They close when this goes, and are never pickled."""
+
+    def __init__(self, location: str, stamp: tuple[int, int] | None = None) -> None:
+        self.location, self.shown = location, redact(location)
+        self.file = local_file(location)
+        self.stamp = stamp or self._stamp()
+        self._options = _ALWAYS | (_REMOTE if is_remote(location) else _LOCAL)
+        self._owner = object()
+        weakref.finalize(self, _POOL.drop, self._owner)
+
+    def __reduce__(self) -> tuple[type[Handles], tuple[str, tuple[int, int] | None]]:
+        return Handles, (self.location, self.stamp)
+
+    @contextmanager
+    def borrow(self) -> Iterator[DatasetReader]:
+        """A dataset for this thread alone. GDAL's failures inside become `RspcaError`."""
+        if self._stamp() != self.stamp:
+            raise RspcaError(
+                f"{self.shown} has changed or gone since it was opened. Open it again."
+            )
+        options = {key: value for key, value in self._options.items() if key not in os.environ}
+        with rasterio.Env(**options):
+            dataset = _POOL.take(self._owner) or self._open()
+            try:
+                yield dataset
+            except _FAILURES as error:
+                raise RspcaError(
+                    f"Cannot read {self.shown}: {_reason(error)}. The file, or one that it refers "
+                    "to, is truncated, damaged or out of reach; fetch it again."
+                ) from None
+            finally:
+                _POOL.keep(self._owner, dataset)
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self.file.stat() if self.file else None
+        except OSError:
+            return None
+        return (status.st_size, status.st_mtime_ns) if status else None
+
+    def _open(self) -> DatasetReader:
+        # A Path is taken literally, where text would be parsed as a URL.
+        target = Path(self.location) if is_path(self.location) else self.location
+        try:
+            with FILTERING, warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                return rasterio.open(target)
+        except (*_FAILURES, ValueError) as error:
+            advice = (
+                "Check the address, the connection and your access."
+                if is_remote(self.location)
+                else "Check that it is complete, readable, and in a format that GDAL reads."
+            )
+            raise RspcaError(
+                f"Cannot open {self.shown} as a raster: {_reason(error)}. {advice}"
+            ) from None
+
+
+def _reason(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return " ".join(redact(str(error)).split()).rstrip(".")

@@ -1,0 +1,90 @@
+"""Paths and URLs: their names, the dates in them, and the secrets to keep out of messages."""
+
+import re
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from urllib.parse import unquote
+
+_USER = re.compile(r"(?<=://)(?:[^\s/@:\"]*:(?!\d+/)[^\s@\"]*@)?(?:[^\s/\"]*@)?")
+_QUERY = re.compile(
+    r"""((?:://|/vsi)[^\s"?]*|(?=\?[\w%.-]+=))\?[^\s"\\<>]*?(?=[.,:;)'\]]*(?:[\s"\\<>]|$))"""
+)
+_REMOTE = re.compile(
+    r"\b(?!file:|zip:|tar:)[a-z][\w+]+://(?<!\":\/\/)|/vsi(curl|s3|gs|az|adls|oss|swift)"
+)
+_DATE = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)"
+    r"(?:[T_ -]?(\d\d)([-:.]?)(\d\d)\6(\d\d))?(?!\d)"
+)
+# MODIS, HLS and early Landsat names count the day of the year.
+_DAY_OF_YEAR = re.compile(
+    r"(?:\bA|_A|doy|^L[COTEM]\d{7}|\.T\d\d[A-Z]{3}\.)((?:19|20)\d\d)(\d{3})(?!\d)"
+)
+
+
+def redact(text: str) -> str:
+    """`text` without the user names, passwords and query strings of any URL in it."""
+    return _QUERY.sub(r"\1", _USER.sub("", text))
+
+
+def is_remote(location: str) -> bool:
+    return _REMOTE.search(location) is not None
+
+
+def is_path(location: str) -> bool:
+    """False for a URL, and for GDAL's own forms such as /vsizip/... and NETCDF:file:variable."""
+    return not re.match(r"/vsi|[A-Za-z][\w+]+:|<", location) or Path(location).exists()
+
+
+def file_name(location: str) -> str:
+    """The last part of a path or URL."""
+    name = re.split(r"[/\\]", redact(location).rstrip("/\\"))[-1]
+    return unquote(name) if is_remote(location) else name
+
+
+def folder_of(location: str) -> str:
+    """Everything before the file's name, with the closing separator."""
+    location = redact(location)
+    return location[: max(location.rfind("/"), location.rfind("\\")) + 1]
+
+
+def stem(location: str) -> str:
+    return re.sub(r"(\.tar)?\.(?=\d*[A-Za-z])\w{1,7}$", "", file_name(location))
+
+
+def safe_name(text: str) -> str:
+    """`text` as part of a file name on any system."""
+    return re.sub(r"[^\w.-]+", "_", text).strip("._-")[:100] or "scene"
+
+
+def local_file(location: str) -> Path | None:
+    """The file on this machine that holds `location`: itself, its archive or its container."""
+    if is_remote(location):
+        return None
+    if is_path(location):
+        return Path(location)
+    inner = re.sub(r"^(/vsi(zip|tar|gzip)/|\w+://|\w+:)", "", location)
+    path = Path(re.split(r'["}!]|(?<=..):', inner.lstrip('"{'))[0])
+    return next((part for part in (path, *path.parents) if part.is_file()), None)
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key under which frame2 comes before frame10."""
+    parts = re.split(r"(\d+)", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def time_in(text: str) -> str | None:
+    """The first date in a name as ISO text, with the time of day if one follows it."""
+    if match := _DAY_OF_YEAR.search(text):
+        return (date(int(match[1]), 1, 1) + timedelta(int(match[2]) - 1)).isoformat()
+    for match in _DATE.finditer(text):
+        try:
+            day = date(int(match[1]), int(match[3]), int(match[4])).isoformat()
+        except ValueError:
+            continue
+        try:
+            return datetime.fromisoformat(f"{day}T{match[5]}:{match[7]}:{match[8]}").isoformat()
+        except ValueError:
+            return day
+    return None
