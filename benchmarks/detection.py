@@ -68,7 +68,9 @@ def load(
 def rspca(values: Array, valid: Array) -> Array:
     parts = [
         np.s_[:, top : top + height, left : left + width]
-        for top, left, height, width in sample_windows(*values.shape[1:], len(values))
+        for top, left, height, width in sample_windows(
+            values.shape[1], values.shape[2], len(values)
+        )
     ]
     found = find_impulses(values, valid, calibrate([(values[p], valid[p]) for p in parts]))
     flags = np.zeros(values.shape, bool)

@@ -1,9 +1,10 @@
-"""Pixels hit in most or all bands at once, where no sound band is left to predict from."""
+"""Impulses that prediction misses: values at the ends of the scale, and hits in most bands."""
 
 import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.detail import DetailModel
+from rspca.kernels.detector_sample import Tiles
 from rspca.kernels.surprise import CENTRE, Details
 
 # Where data ends: zero (or one, above a nodata of zero), full scale at each bit depth, the ends of
@@ -19,10 +20,32 @@ def _at_an_end(values: Array, limits: Array) -> Array:
     return (values[..., None] == _ENDS).any(axis=-1) | (values == limits[0]) | (values == limits[1])
 
 
+def dropouts(tiles: Tiles, model: DetailModel) -> Array:
+    """Each band's least value if that is pepper (scattered singly, apart from the rest), else NaN.
+
+    Pepper over dark water moves a sample too little to be surprising, but its value gives it away.
+    """
+    found = np.full(len(model.bands), np.nan)
+    for index in np.flatnonzero(np.isin(model.limits[0], _ENDS)):
+        band, least = model.bands[index], model.limits[0, index]
+        reach = least + max(model.units[index] / 4, model.steps[index])
+        count = pairs = near = 0
+        for values, valid in tiles:
+            present = True if valid is None else valid[band]
+            at = (values[band] == least) & present
+            count += at.sum()
+            pairs += (at[1:] & at[:-1]).sum() + (at[:, 1:] & at[:, :-1]).sum()
+            near += ((values[band] <= reach) & present & ~at).sum()
+        if count > max(6 * pairs, 2 * near, 4):
+            found[index] = least
+    return found
+
+
 def railed(details: Details, model: DetailModel) -> tuple[Array, Array]:
     """The pixels that spike with every band at an end of its scale, and their spikes' direction.
 
-    The direction is that of the largest spike, which must be at least twice its band's size.
+    The direction is that of the largest spike. That must be twice its band's size, and four times
+    its neighbours' range, which a real object's glow would widen.
     """
     values = details.patches[..., CENTRE]
     first = values[:, 0]
@@ -30,24 +53,28 @@ def railed(details: Details, model: DetailModel) -> tuple[Array, Array]:
     values = values[pixels]
     ended = (_at_an_end(values, model.limits) | np.isnan(values)).all(axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        heights = np.abs(values - details.median[pixels]) / model.sizes
-    heights = np.where(np.abs(details.sides[pixels]) == 1, heights, 0)
-    hit = ended & (heights.max(axis=1) > 2)
-    return pixels[hit], details.sides[pixels, heights.argmax(axis=1)][hit]
+        needed = np.maximum(2 * model.sizes, 4 * (details.high[pixels] - details.low[pixels]))
+        heights = np.abs(values - details.median[pixels]) / needed
+    heights = np.where(np.abs(details.sides[pixels]) > 0, heights, 0)
+    hit = ended & (heights.max(axis=1) > 1)
+    return pixels[hit], np.sign(details.sides[pixels, heights.argmax(axis=1)][hit])
 
 
-def saturates(details: Details, model: DetailModel) -> tuple[bool, bool]:
-    """Whether the ground itself reaches the (lower, upper) end of the scale in small spots.
-
-    Such spots, unlike salt and pepper, often cover two pixels or three.
-    """
+def count_railed(details: Details, model: DetailModel) -> Array:
+    """For (downward, upward) railed pixels: how many there are, and how many have a twin beside."""
     pixels, sides = railed(details, model)
     patches = details.patches[pixels]
     centres = patches[..., CENTRE:]
     paired = ((patches[..., :CENTRE] == centres) | np.isnan(centres)).all(axis=1).any(axis=1)
-    lower, upper = (
-        bool(paired[sides == side].sum() > 1 + (sides == side).sum() / 4) for side in (-1, 1)
-    )
+    return np.array([[(sides == side).sum(), paired[sides == side].sum()] for side in (-1, 1)])
+
+
+def saturates(counts: Array) -> tuple[bool, bool]:
+    """Whether the ground itself reaches the (lower, upper) end of the scale in small spots.
+
+    Such spots, unlike salt and pepper, often cover two pixels. `counts` sums `count_railed`.
+    """
+    lower, upper = (bool(paired > 1 + total / 4) for total, paired in counts)
     return lower, upper
 
 
@@ -57,17 +84,18 @@ def garbled(details: Details, model: DetailModel) -> tuple[Array, Array]:
     The score is the length √(dᵀP d / N) of the pixel's detail over the median length among its
     neighbours, or over 1 if that is more. The optics spread a real object into its neighbours.
     """
-    spikes = (np.abs(details.sides) == 1).sum(axis=1)
+    spikes = (np.abs(details.sides) > 0).sum(axis=1)
     usable = np.isfinite(details.sides).sum(axis=1)
     pixels = np.flatnonzero((2 * spikes > usable) & (spikes > 2) & (usable == len(model.bands)))
-    lengths = squared_lengths(details.relative[pixels], model.precision)
+    lengths = _squared_lengths(details.relative[pixels], model.precision)
     lengths[np.isnan(details.patches[pixels]).all(axis=1)] = np.nan
     around = np.sort(lengths[:, :CENTRE], axis=1)
     middle = around[np.arange(len(pixels)), np.isfinite(around).sum(axis=1) // 2]
-    return pixels, np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
+    solitude = np.abs(details.sides[pixels]).max(axis=1)
+    return pixels, solitude * np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
 
 
-def squared_lengths(relative: Array, precision: Array) -> Array:
+def _squared_lengths(relative: Array, precision: Array) -> Array:
     """dᵀP d / N for (pixel, band, place) details, summed in an order that no batch size changes."""
     lengths = np.zeros((len(relative), relative.shape[2]))
     weighted = np.zeros_like(relative)

@@ -9,6 +9,7 @@ from rspca.kernels.surprise import CENTRE, Details, describe
 
 FEWEST_PIXELS = 9  # a band seen at fewer is left alone
 _LARGEST_SIZE = 20  # units; in a smooth scene, far less than a standard deviation stands out
+_HOT = 1.5  # extra weight of a spike at a full scale that the ground does not reach
 
 
 @dataclass(frozen=True)
@@ -16,22 +17,32 @@ class DetailModel:
     """What is ordinary in a set of bands. Arrays are per band, and in stored units."""
 
     bands: Array  # positions in the cube, rising
+    steps: Array  # the gap between levels
     units: Array  # the usual size of the detail, which is a sample less its neighbours' mean
     sizes: Array  # the least error worth calling an impulse; infinite in a band hardly seen
     limits: Array  # (2, band): the least and greatest values if they repeat, else NaN
+    ceilings: Array  # the type's maximum in a band that is not seen to clip there, else NaN
     precision: Array  # (band, band): the inverse covariance of detail / units
+
+    @property
+    def floors(self) -> Array:
+        """`sizes`, in units."""
+        return self.sizes / self.units
 
     def margins(self, quiet: Array) -> Array:
         """How far a spike must clear its neighbours: further in a `quiet` band."""
         return np.maximum(np.where(quiet, 1.0, 0.5) * self.sizes, 2 * self.units)
 
     def describe(self, patches: Array, quiet: Array) -> Details:
-        return describe(patches, self.units, self.margins(quiet), self.limits)
+        details = describe(patches, self.units, self.margins(quiet), self.limits)
+        details.sides[patches[..., CENTRE] == self.ceilings] *= _HOT
+        details.sides[:, np.isinf(self.sizes)] = np.nan
+        return details
 
 
-def fit_detail(bands: Array, patches: Array, limits: Array, *, integer: bool) -> DetailModel:
+def fit_detail(bands: Array, patches: Array, limits: Array, dtype: np.dtype) -> DetailModel:
     """Fit a model to (pixel, band, 9) patches taken without regard to their values."""
-    ones = np.ones(len(bands))
+    ones, integer = np.ones(len(bands)), dtype.kind != "f"
     plain = describe(patches, ones, ones * np.inf, np.full_like(limits, np.nan))
     detail = np.abs(patches[..., CENTRE] - plain.median)
     ranges = plain.high - plain.low
@@ -51,7 +62,9 @@ def fit_detail(bands: Array, patches: Array, limits: Array, *, integer: bool) ->
         sizes[band] = np.fmin(deviation, _LARGEST_SIZE) * units[band]
     details = describe(patches[textured], units, np.maximum(2 * sizes, 5 * units), limits)
     precision = _robust_precision(details, steps / units)
-    return DetailModel(bands, units, sizes, limits, precision)
+    top = np.iinfo(dtype).max if integer else np.nan
+    ceilings = np.where(limits[1] == top, np.nan, top)
+    return DetailModel(bands, steps, units, sizes, limits, ceilings, precision)
 
 
 def _step(ranges: Array, medians: Array, integer: bool) -> float:

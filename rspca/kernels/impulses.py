@@ -1,27 +1,28 @@
 """Impulse detection: calibrate on a fixed sample of a scene, then judge any block of it."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.dead_pixels import garbled, railed, saturates
+from rspca.kernels.dead_pixels import dropouts, garbled, railed
 from rspca.kernels.detail import FEWEST_PIXELS, DetailModel, fit_detail
-from rspca.kernels.spikes import patches_at, spike_pixels, strips
-from rspca.kernels.surprise import CENTRE, Details, explain
+from rspca.kernels.detector_sample import Tiles, census, sample_windows, scattered_patches
+from rspca.kernels.noise_ratio import survey
+from rspca.kernels.spikes import spike_batches
+from rspca.kernels.surprise import CENTRE, LARGEST, Details, explain
+
+__all__ = [
+    "GATE", "HALO", "LONE_THRESHOLD", "THRESHOLD",
+    "Detector", "Impulses", "calibrate", "find_impulses", "sample_windows",
+]  # fmt: skip
 
 HALO = 1
 GATE, THRESHOLD, LONE_THRESHOLD = 1.3, 7.0, 16.0
 
-_SAMPLE_PIXELS, _SAMPLE_VALUES = 400_000, 6_000_000
-_FIT_PIXELS = 6000  # of the sample, for the covariance and the bulk of the errors
 _PANEL_BANDS = 16
-_BATCH_SAMPLES = 1 << 14  # patches judged at once
-
-Tile = tuple[Array, Array | None]
+_FIT_PIXELS = 6000  # of the sample, for the covariance and the bulk of the errors
 
 
 class Impulses(NamedTuple):
@@ -40,7 +41,9 @@ class Panel:
     model: DetailModel
     thresholds: Array  # per band
     quiet: Array  # per band: the sample showed no impulse noise, so only lone impulses are taken
+    dropouts: Array  # per band: a value that only pepper takes, or NaN
     saturates: tuple[bool, bool]  # whether real spots reach the lower and upper end of the scale
+    pixel_threshold: float  # for a pixel hit in most bands
     lone_threshold: float
 
 
@@ -52,34 +55,8 @@ class Detector:
     panels: tuple[Panel, ...]
 
 
-def sample_windows(height: int, width: int, bands: int) -> list[tuple[int, int, int, int]]:
-    """(top, left, height, width) of the windows to calibrate on: the whole scene if it is small.
-
-    They lie in up to six rows of six, each row shifted so that a narrow footprint is still met.
-    """
-    pixels = min(_SAMPLE_PIXELS, _SAMPLE_VALUES // bands)
-    if height * width <= pixels:
-        return [(0, 0, height, width)]
-    count = min(max(isqrt(pixels) // 16, 1), 6)
-    side = max(isqrt(pixels) // count, 3)
-    rows, columns = (min(max(extent // side, 1), count) for extent in (height, width))
-    tall = min(max(side, pixels // (rows * width)), height // rows)
-    wide = min(max(side, pixels // (rows * columns * tall)), width // columns)
-    slack_y, slack_x = height // rows - tall, width // columns - wide
-    return [
-        (
-            row * height // rows + slack_y // 2,
-            column * width // columns + slack_x * (2 * row + 1) // (2 * rows),
-            tall,
-            wide,
-        )
-        for row in range(rows)
-        for column in range(columns)
-    ]
-
-
 def calibrate(
-    tiles: Sequence[Tile],
+    tiles: Tiles,
     *,
     gate: float = GATE,
     threshold: float = THRESHOLD,
@@ -91,17 +68,29 @@ def calibrate(
     above `gate` may get a lower threshold: `threshold` if one sample in a thousand is hit, less if
     more are. A band with hardly any valid sample in the tiles is left alone.
     """
-    counts, limits = _census(tiles)
+    counts, limits = census(tiles)
     ratios, panels = np.full(len(counts), np.nan), []
+    # Hyperspectral cubes have many panels to fit, and smoother spectra to fit them on.
+    pixels = _FIT_PIXELS if len(counts) <= 2 * _PANEL_BANDS else _FIT_PIXELS // 3
     for bands in _deal(np.flatnonzero(counts >= FEWEST_PIXELS)):
-        patches = _fit_patches(tiles, bands, counts[bands].max())
-        integer = tiles[0][0].dtype.kind != "f"
-        model = fit_detail(bands, patches, limits[:, bands].copy(), integer=integer)
-        spikes = _sample_spikes(tiles, model)
-        ratios[bands], thresholds = _rate_bands(model, patches, spikes, counts[bands], threshold)
-        quiet = ~(ratios[bands] > gate) | (thresholds >= lone_threshold)
-        thresholds[quiet] = lone_threshold
-        panels.append(Panel(model, thresholds, quiet, saturates(spikes, model), lone_threshold))
+        patches = scattered_patches(tiles, bands, pixels / counts[bands].max())
+        model = fit_detail(bands, patches, limits[:, bands].copy(), tiles[0][0].dtype)
+        seen = survey(tiles, model, patches, counts[bands], threshold)
+        ratios[bands], gated = seen.noise_ratios, seen.noise_ratios > gate
+        quiet = ~gated | (seen.thresholds >= lone_threshold)
+        panels.append(
+            Panel(
+                model=model,
+                thresholds=np.where(quiet, lone_threshold, seen.thresholds),
+                quiet=quiet,
+                dropouts=dropouts(tiles, model),
+                saturates=seen.saturates,
+                pixel_threshold=min(
+                    seen.pixel_threshold if gated.any() else np.inf, lone_threshold
+                ),
+                lone_threshold=lone_threshold,
+            )
+        )
     return Detector(ratios, tuple(panels))
 
 
@@ -114,7 +103,10 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0, int), np.empty(0))]
     for panel in detector.panels:
         model = panel.model
-        for rows, cols, patches in _spikes(values, valid, model.bands, model.margins(panel.quiet)):
+        margins = model.margins(panel.quiet)
+        for rows, cols, patches in spike_batches(
+            values, valid, model.bands, margins, panel.dropouts
+        ):
             scores = _judge(model.describe(patches, panel.quiet), panel)
             pixel, band = np.nonzero(scores)
             found.append((model.bands[band], rows[pixel], cols[pixel], scores[pixel, band]))
@@ -126,61 +118,28 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
 def _judge(details: Details, panel: Panel) -> Array:
     """(pixel, band) scores, 0 where there is no impulse."""
     model = panel.model
-    floors = model.sizes / model.units
-    verdict = explain(details, model.precision, panel.thresholds, floors, panel.quiet)
+    verdict = explain(details, model.precision, panel.thresholds, model.floors, panel.quiet)
     scores = np.where(verdict.standing > 1, verdict.scores, 0.0)
 
     pixels, lengths = garbled(details, model)
-    hit = (lengths > panel.lone_threshold) & ~scores[pixels].any(axis=1)
-    scores[pixels[hit]] = lengths[hit, None] * np.abs(details.sides[pixels[hit]])
+    # One impulse on a small real object also makes a long detail, but is explained already.
+    hit = (lengths > panel.pixel_threshold) & ~scores[pixels].any(axis=1)
+    if any(panel.saturates):
+        # Clipping in some bands garbles the spectrum of a real object too.
+        hit &= ~(details.patches[pixels, None, :, CENTRE] == model.limits).any(axis=(1, 2))
+    scores[pixels[hit]] = lengths[hit, None] * (details.sides[pixels[hit]] != 0)
 
+    values = details.patches[..., CENTRE]
+    ended = values == panel.dropouts
     pixels, sides = railed(details, model)
-    pixels = pixels[~np.where(sides < 0, *panel.saturates)]
-    values = details.patches[pixels, :, CENTRE]
-    outside = (values < details.low[pixels]) | (values > details.high[pixels])
+    ended[pixels[~np.where(sides < 0, *panel.saturates)]] = True
+    at = np.nonzero(ended & ((values < details.low) | (values > details.high)))
     with np.errstate(over="ignore"):
-        heights = np.minimum(np.abs(values - details.median[pixels]) / model.units, 1e15)
-    scores[pixels] = np.where(outside, heights, 0.0)
+        heights = np.abs(values[at] - details.median[at]) / model.units[at[1]]
+    # Their value makes these unmistakable, however small the move.
+    heights = np.clip(heights, LONE_THRESHOLD, LARGEST)
+    scores[at] = np.where(heights >= panel.lone_threshold, heights, scores[at])
     return scores
-
-
-def _spikes(
-    values: Array, valid: Array | None, bands: Array, margins: Array
-) -> Iterator[tuple[Array, Array, Array]]:
-    """Rows, columns and patches of the pixels where some band spikes, in batches."""
-    batch, size = [], 0
-    for top, strip in strips(values, valid, bands):
-        positions = spike_pixels(strip, margins)
-        for start in range(0, len(positions), step := _BATCH_SAMPLES // len(bands)):
-            part = positions[start : start + step]
-            rows, cols = np.divmod(part, strip.shape[2])
-            batch.append((rows + (top - 1), cols - 1, patches_at(strip, part)))
-            size += len(part)
-            if size >= step:
-                yield _joined(batch)
-                batch, size = [], 0
-    if batch:
-        yield _joined(batch)
-
-
-def _joined(batch: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
-    rows, cols, patches = map(np.concatenate, zip(*batch, strict=True))
-    return rows, cols, patches
-
-
-def _census(tiles: Sequence[Tile]) -> tuple[Array, Array]:
-    """Valid samples per band, and (2, band) least and greatest values, NaN unless they repeat."""
-    bands = len(tiles[0][0]) if tiles else 0
-    counts, limits = np.zeros(bands, int), np.full((2, bands), np.nan)
-    for band in range(bands):
-        samples = np.concatenate(
-            [cube[band].ravel() if ok is None else cube[band][ok[band]] for cube, ok in tiles]
-        )
-        counts[band] = len(samples)
-        for end, value in enumerate((samples.min(), samples.max()) if len(samples) else ()):
-            if np.count_nonzero(samples == value) > 2:
-                limits[end, band] = value
-    return counts, limits
 
 
 def _deal(bands: Array) -> list[Array]:
@@ -192,64 +151,3 @@ def _deal(bands: Array) -> list[Array]:
     count = -(-len(bands) // _PANEL_BANDS)
     seats = (np.arange(len(bands)) * 0.6180339887 % 1 * count).astype(int)
     return [bands[seats == seat] for seat in np.unique(seats)]
-
-
-def _fit_patches(tiles: Sequence[Tile], bands: Array, pixels: int) -> Array:
-    """Patches at a fixed scatter of about `_FIT_PIXELS` of the tiles' `pixels` valid ones."""
-    # Hyperspectral cubes have many panels to fit, and smoother spectra to fit them on.
-    wanted = _FIT_PIXELS if len(tiles[0][0]) <= 2 * _PANEL_BANDS else _FIT_PIXELS // 3
-    rng, patches = np.random.default_rng(0), []
-    for values, valid in tiles:
-        for _, strip in strips(values, valid, bands):
-            inside = np.zeros(strip.shape[1:], bool)
-            inside[1:-1, 1:-1] = ~np.isnan(strip[:, 1:-1, 1:-1]).all(axis=0)
-            positions = np.flatnonzero(inside)
-            chosen = rng.random(len(positions)) < wanted / pixels
-            patches.append(patches_at(strip, positions[chosen]))
-    return np.concatenate(patches)
-
-
-def _sample_spikes(tiles: Sequence[Tile], model: DetailModel) -> Details:
-    noisy = np.zeros(len(model.bands), bool)
-    patches = [np.empty((0, len(model.bands), 9))]
-    for values, valid in tiles:
-        patches += [part[2] for part in _spikes(values, valid, model.bands, model.margins(noisy))]
-    return model.describe(np.concatenate(patches), noisy)
-
-
-def _rate_bands(
-    model: DetailModel, patches: Array, spikes: Details, counts: Array, threshold: float
-) -> tuple[Array, Array]:
-    """Each band's noise ratio, and the threshold that the sample's scores justify."""
-    bands = len(model.bands)
-    noisy, floors = np.zeros(bands, bool), model.sizes / model.units
-    least = np.full(bands, threshold * 4 / 7)
-    tail = explain(spikes, model.precision, least, floors, noisy)
-    details = model.describe(patches, noisy)
-    bulk = explain(details, model.precision, least, floors, noisy, every_band=True)
-    ratios, thresholds = np.full(bands, np.nan), np.full(bands, np.inf)
-    textured = (details.high > details.low).any(axis=1)
-    for band in np.flatnonzero(np.isfinite(model.sizes)):
-        # Rare large errors come from the whole sample, ordinary ones from a part of it.
-        large = tail.standing[:, band] > 1
-        seen = np.isfinite(details.sides[:, band]) & textured & (bulk.standing[:, band] <= 1)
-        ordinary = np.minimum(bulk.scores[seen, band], 8)
-        errors = np.concatenate([tail.scores[large, band], ordinary])
-        weights = np.ones(len(errors))
-        weights[large.sum() :] = (counts[band] - large.sum()) / max(len(ordinary), 1)
-        if (mean := weights @ errors / counts[band]) > 0:
-            ratios[band] = np.sqrt(weights @ errors**2 / counts[band]) / mean
-        levels = tail.standing[large, band] * least[band]
-        thresholds[band] = max(_justified(levels, counts[band], threshold), least[band])
-    return ratios, thresholds * (1.5 if bands < 3 else 1.0)
-
-
-def _justified(scores: Array, samples: int, threshold: float) -> float:
-    """The least t that is exceeded by a share (threshold / t)⁵ / 1000 of the samples, and two more.
-
-    Scores of real ground thin out at about that power, from a far lower level. So this is the
-    Benjamini–Hochberg rule: of what scores above t, only a small fixed share is ground.
-    """
-    falling = np.sort(scores)[::-1][2:]
-    needed = threshold * (samples / 1000 / np.arange(1, len(falling) + 1)) ** 0.2
-    return float(needed[falling >= needed].min(initial=np.inf))

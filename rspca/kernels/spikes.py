@@ -7,7 +7,8 @@ from numba import njit
 
 from rspca.kernels import Array
 
-STRIP_SAMPLES = 1 << 18  # a strip stays in the processor's cache from being filled to being read
+_STRIP_SAMPLES = 1 << 18  # a strip stays in the processor's cache from being filled to being read
+_BATCH_SAMPLES = 1 << 14
 
 
 def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[int, Array]]:
@@ -17,8 +18,8 @@ def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[i
     NaN where a sample is missing or past the cube's edge. The next strip overwrites it.
     """
     _, height, width = values.shape
-    step = max(STRIP_SAMPLES // (len(bands) * (width + 2)), 8)
-    memory = np.empty(len(bands) * (step + 2) * (width + 2), np.result_type(values, np.float32))
+    step = max(_STRIP_SAMPLES // (len(bands) * (width + 2)), 8)
+    memory = np.empty(len(bands) * (step + 2) * (width + 2), _exact_float(values))
     # A slice takes a view, where an index array would copy.
     index = slice(bands[0], bands[-1] + 1) if np.ptp(bands) < len(bands) else bands
     for top in range(0, height, step):
@@ -36,21 +37,44 @@ def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[i
         yield top, strip
 
 
-def spike_pixels(strip: Array, margins: Array) -> Array:
-    """Flat positions in a strip's plane where some band is a spike.
+def spike_batches(
+    values: Array, valid: Array | None, bands: Array, margins: Array, dropouts: Array | None = None
+) -> Iterator[tuple[Array, ...]]:
+    """Rows, columns and patches of the pixels where one of these bands may spike, in batches.
 
     A spike is more than its band's margin above, or below, all but two of its valid neighbours.
+    A sample equal to its band's entry in `dropouts` is passed on too.
     """
-    marks = np.zeros(strip.shape[1:], bool)
+    batch, size, step = [], 0, _BATCH_SAMPLES // len(bands)
     with np.errstate(over="ignore"):
-        _mark_spikes(strip, margins.astype(strip.dtype), marks)
-    return np.flatnonzero(marks)
+        rules = np.array(
+            [margins, np.full(len(bands), np.nan) if dropouts is None else dropouts],
+            _exact_float(values),
+        )
+    for top, strip in strips(values, valid, bands):
+        marks = np.zeros(strip.shape[1:], bool)
+        _mark_spikes(strip, rules[0], rules[1], marks)
+        positions = np.flatnonzero(marks)
+        for start in range(0, len(positions), step):
+            part = positions[start : start + step]
+            rows, cols = np.divmod(part, strip.shape[2])
+            batch.append((rows + (top - 1), cols - 1, patches_at(strip, part)))
+            size += len(part)
+            if size >= step:
+                yield tuple(map(np.concatenate, zip(*batch, strict=True)))
+                batch, size = [], 0
+    if batch:
+        yield tuple(map(np.concatenate, zip(*batch, strict=True)))
+
+
+def _exact_float(values: Array) -> np.dtype:
+    return np.result_type(values.dtype, np.float32)
 
 
 @njit(nogil=True, cache=True)
-def _mark_spikes(strip: Array, margins: Array, marks: Array) -> None:
+def _mark_spikes(strip: Array, margins: Array, dropouts: Array, marks: Array) -> None:
     for band in range(strip.shape[0]):
-        margin = margins[band]
+        margin, dropout = margins[band], dropouts[band]
         for y in range(1, strip.shape[1] - 1):
             above, row, below, out = (
                 strip[band, y - 1],
@@ -68,7 +92,7 @@ def _mark_spikes(strip: Array, margins: Array, marks: Array) -> None:
                 ):  # fmt: skip
                     over = np.int32(over + (other >= value - margin))
                     under = np.int32(under + (other <= value + margin))
-                out[x + 1] |= ((over <= 2) | (under <= 2)) & (value == value)
+                out[x + 1] |= ((over <= 2) | (under <= 2) | (value == dropout)) & (value == value)
 
 
 def patches_at(strip: Array, positions: Array) -> Array:

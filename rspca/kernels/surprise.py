@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from rspca.kernels import Array
 
 CENTRE = 8  # a patch holds the eight neighbours, then the sample itself
-_LARGEST = 1e15  # in units of a band's detail; keeps squares finite and scores within float32
+LARGEST = 1e15  # in units of a band's detail; keeps squares finite and scores within float32
 # The comparisons that sort any eight numbers.
 _NETWORK = np.array([
     (0, 2), (1, 3), (4, 6), (5, 7), (0, 4), (1, 5), (2, 6), (3, 7), (0, 1), (2, 3),
     (4, 5), (6, 7), (2, 4), (3, 5), (1, 4), (3, 6), (1, 2), (3, 4), (5, 6),
 ], np.uint8)  # fmt: skip
+# For functions that only compiled code calls: without Python wrappers, they compile sooner.
+_inner = register_jitable(error_model="numpy")
 
 
 class Details(NamedTuple):
@@ -24,7 +27,9 @@ class Details(NamedTuple):
     low: Array  # `low` to `high` is the neighbours' range without outliers; NaN if under two
     median: Array
     high: Array
-    sides: Array  # 1 for a spike upwards, −1 downwards, 0 for none; NaN if the sample tells nothing
+    # Positive for a spike upwards, negative downwards, 0 for none, NaN if the sample tells nothing.
+    # Its size weighs the score: 1, falling to ½ if a neighbour shares it, as real objects' do.
+    sides: Array
 
 
 def describe(patches: Array, units: Array, margins: Array, limits: Array) -> Details:
@@ -53,6 +58,12 @@ def _describe(
             clipped = side == 0 and (value == limits[0, band] or value == limits[1, band])
             if clipped or np.isnan(value) or np.isnan(median):
                 side = np.nan
+            elif side != 0:
+                shared = 0.0
+                for place in range(8):
+                    part = (patches[pixel, band, place] - median) / (value - median)
+                    shared = part if part > shared else shared
+                side /= min(max(2 * shared + 0.4, 1.0), 2.0)
             out[0, pixel, band], out[1, pixel, band], out[2, pixel, band] = low, median, high
             out[3, pixel, band] = side
             if np.isnan(side):
@@ -64,7 +75,7 @@ def _describe(
                 step = patches[pixel, band, place] - median
                 count += step == step
                 step = step if abs(step) <= reach or place == CENTRE else 0.0
-                step = min(max(step * gain, -_LARGEST), _LARGEST)
+                step = min(max(step * gain, -LARGEST), LARGEST)
                 relative[pixel, band, place] = step
                 total += step if place < CENTRE else 0.0
             for place in range(9):
@@ -72,7 +83,7 @@ def _describe(
                     relative[pixel, band, place] -= total / (count - 1)
 
 
-@njit(nogil=True, cache=True)
+@_inner
 def _middle(eight: Array) -> tuple[float, float, float]:
     """(low, median, high) of the numbers that are not NaN, which it sorts in place.
 
@@ -159,7 +170,8 @@ def _explain(
             for band in range(bands):
                 if aside[band]:
                     error, score = _score(matrix, kept, patch, detail, band, length, errors)
-                    scores[band] = score * side[band] if error * side[band] > floors[band] else 0.0
+                    large = error * np.sign(side[band]) > floors[band]
+                    scores[band] = score * side[band] if large else 0.0
                     needed = thresholds[band] * (np.sqrt(unlikely) if quiet[band] else 1.0)
                     weakest = min(weakest, scores[band] / needed)
             for band in range(bands):
@@ -177,7 +189,7 @@ def _explain(
                 out[0, pixel, band] = abs(score)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@_inner
 def _sweep(matrix: Array, kept: Array, band: int) -> None:
     """Stop predicting from a band: the sweep operator, on a precision matrix.
 
@@ -197,7 +209,7 @@ def _sweep(matrix: Array, kept: Array, band: int) -> None:
     kept[band] = 0.0
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@_inner
 def _most_surprising(
     matrix: Array, kept: Array, detail: Array, side: Array, thresholds: Array
 ) -> tuple[float, int]:
@@ -209,14 +221,14 @@ def _most_surprising(
             for other in range(len(matrix)):
                 error += matrix[band, other] * kept[other] * detail[other, CENTRE]
             length += error * detail[band, CENTRE]
-            z = side[band] * error / np.sqrt(matrix[band, band])
+            z = np.sign(side[band]) * error / np.sqrt(matrix[band, band])
             # Half the threshold, since a second impulse at the pixel can hide part of the first.
             if z > largest and 2 * z > thresholds[band]:
                 largest, worst = z, band
     return length, worst
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@_inner
 def _score(
     matrix: Array, kept: Array, patch: Array, detail: Array, band: int, length: float, errors: Array
 ) -> tuple[float, float]:
