@@ -119,7 +119,9 @@ class _Rescaled(_Resampled):
         rows, columns = map(axis_taps, centres, self.steps, self.native.window.shape)
         exact = self.nearest and np.allclose(self.steps, 1)
         reach = (
-            _around(rows.nearest, columns.nearest) if exact else _around(rows.index, columns.index)
+            _around(rows.nearest, columns.nearest)
+            if exact
+            else _around(rows.pixels, columns.pixels)
         )
         native = self.parent.read(reach)
         rows, columns = rows.shift(-reach.top), columns.shift(-reach.left)

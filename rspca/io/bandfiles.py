@@ -22,6 +22,7 @@ _LABELLED = re.compile(
     r"(?:_(?P<metres>[126]0)m)?(?P<suffix>[_. -](?!.*(?<![A-Z\d])B\d).*)?",
     re.IGNORECASE,
 )
+_CLOUDS = re.compile("|".join(CLOUD_LAYERS), re.IGNORECASE)
 
 
 class BandFile(NamedTuple):
@@ -78,7 +79,9 @@ def open_band_files(files: Sequence[BandFile], beside: Sequence[str]) -> Product
 
 def _with_clouds(product: Product, first: BandFile, beside: Sequence[str]) -> Product:
     """Find the product's cloud layer, also where only some of its files were named."""
-    others = filter(None, map(band_file, rasters_among(beside)))
+    others = filter(
+        None, map(band_file, rasters_among([file for file in beside if _CLOUDS.search(file)]))
+    )
     layers = [f for f in others if f.product == first.product and f.label in CLOUD_LAYERS]
     if not layers:
         return product

@@ -14,7 +14,7 @@ from rspca.io.bandfiles import BandFile, band_file, open_band_files
 from rspca.io.bands import wavelength_in, written_by_rspca
 from rspca.io.folders import contents, is_container, rasters_among
 from rspca.io.limits import check_size
-from rspca.io.locations import file_name, folder_of, is_path, redact, stem, time_in
+from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem, time_in
 from rspca.io.products import Product
 from rspca.io.sensors import band_code
 from rspca.io.variables import open_file
@@ -26,7 +26,9 @@ _PREVIEW = re.compile(
     re.IGNORECASE,
 )
 _NOT_IMAGES = re.compile(r"[/\\](QI_DATA|HTML|AUX_DATA|gap_mask)[/\\]")
-_SIDECAR = re.compile(r"\.(txt|xml|json|hdr|msk|ovr|rpb|prj|tfw|wld|md5)$", re.IGNORECASE)
+_SIDECAR = re.compile(
+    r"(.*?)(\.aux)?\.(txt|xml|json|hdr|msk|ovr|rpb|prj|tfw|wld|md5)", re.IGNORECASE
+)
 
 
 def find_products(inputs: Sequence[str], variable: str | None, frames: bool) -> list[Product]:
@@ -39,15 +41,13 @@ def find_products(inputs: Sequence[str], variable: str | None, frames: bool) -> 
 
     def flush() -> None:
         files = [file for file in named if not _is_extra(file)] or named
+        if not frames and files == sorted(files) and all(map(band_file, files)):
+            files = sorted(files, key=natural_order)  # a shell puts B10 before B2
         products.extend(_products(files, beside, variable, frames))
         named.clear()
 
     locations = [_checked(str(location)) for location in inputs]
-    # A shell pattern brings a delivery's metadata along with its bands.
-    folders = {folder_of(file) for file in rasters_among(locations)}
-    for location in locations:
-        if _SIDECAR.search(file_name(location)) and folder_of(location) in folders:
-            continue
+    for location in _without_sidecars(locations):
         if delivery := _delivery(location):
             flush()
             products += _unpack(location, *delivery, variable, frames)
@@ -55,6 +55,23 @@ def find_products(inputs: Sequence[str], variable: str | None, frames: bool) -> 
             named.append(_data_file(location, beside))
     flush()
     return products if frames else _merge_single_bands(products)
+
+
+def _without_sidecars(locations: list[str]) -> list[str]:
+    """Drop the metadata that a shell pattern brings along with the rasters that it describes."""
+    rasters = rasters_among(locations)
+    bases = {*rasters, *(folder_of(file) + stem(file) for file in rasters)}
+    deliveries = {folder_of(file) for file in rasters if _is_labelled(file)}
+    return [
+        location
+        for location in locations
+        if not (base := _SIDECAR.fullmatch(location))
+        or not (base[1] in bases or folder_of(location) in deliveries)
+    ]
+
+
+def _is_labelled(file: str) -> bool:
+    return bool(band_file(file) or enmap.IMAGE.fullmatch(file_name(file)))
 
 
 def _checked(location: str) -> str:
@@ -119,7 +136,7 @@ def _unpack(
     if not own:
         raise RspcaError(f"No raster was found for {location}. Name the raster files themselves.")
     # Beside a delivery's bands, other rasters are someone's results or masks.
-    labelled = [file for file in own if band_file(file) or enmap.IMAGE.fullmatch(file_name(file))]
+    labelled = list(filter(_is_labelled, own))
     if len(labelled) > 1 or any(enmap.IMAGE.fullmatch(file_name(file)) for file in labelled):
         own = labelled
     products = _products(own, lambda _: files, variable, frames)

@@ -20,7 +20,8 @@ from rasterio.io import DatasetReader
 from rspca.errors import RspcaError
 from rspca.io.locations import is_path, is_remote, local_file, redact
 
-_LOCAL = {"GTIFF_DIRECT_IO": "YES"}
+# The second keeps GDAL from leaving an index file beside a .tar.gz input.
+_LOCAL = {"GTIFF_DIRECT_IO": "YES", "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO"}
 _REMOTE = {
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_MAX_RETRY": "2",

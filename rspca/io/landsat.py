@@ -17,7 +17,7 @@ from rspca.io.source import Band
 MTL = re.compile(r"(.*?)[_.]?MTL\.(txt|xml)", re.IGNORECASE)
 # Names from before 2012, in which band 1 is B10 and band 6 is B60, B61 or B62.
 EARLY_ID = re.compile(r"L([457])[12]?(\d{6}_\d{3}(\d{8}))", re.IGNORECASE)
-_ID = re.compile(r"(?<![A-Z])L([COTEM])(?:0([1-9])_|([1-9])\d{13})", re.IGNORECASE)
+_ID = re.compile(r"(?<![A-Z])L([COTEM])(?:0([1-57-9])_|([1-57-9])\d{13})", re.IGNORECASE)
 _RADIANCE = "W/(m2 sr um)"
 
 
@@ -90,7 +90,9 @@ def _find_mtl(product: Product, prefix: str, beside: Sequence[str], identified: 
     found = {
         file: match[1].upper()
         for file in beside
-        if folder_of(file) == folder and (match := MTL.fullmatch(file_name(file)))
+        if "MTL" in file.upper()
+        and folder_of(file) == folder
+        and (match := MTL.fullmatch(file_name(file)))
     }
     own = [file for file, name in found.items() if name and product_id(name) in prefix.upper()]
     # Renamed files belong to the folder's only MTL, unless their names tell of another scene.
@@ -112,14 +114,12 @@ def _sensor_in(name: str) -> Sensor | None:
 
 
 def _sensor_of(fields: Mapping[str, str]) -> Sensor | None:
-    match = re.fullmatch(r"landsat_?([1-9])", fields.get("SPACECRAFT_ID", "").lower())
+    match = re.fullmatch(r"landsat_?([1-57-9])", fields.get("SPACECRAFT_ID", "").lower())
     return _sensor(fields.get("SENSOR_ID") == "MSS", int(match[1])) if match else None
 
 
 def _sensor(mss: bool, satellite: int) -> Sensor:
-    return find_sensor(
-        "landsat-mss" if mss and satellite > 3 else f"landsat-{satellite}".replace("6", "7")
-    )
+    return find_sensor("landsat-mss" if mss and satellite > 3 else f"landsat-{satellite}")
 
 
 def _scaled(entry: Entry, sensor: Sensor, fields: Mapping[str, str], surface: bool) -> Band:

@@ -38,7 +38,7 @@ def stacked(entries: Sequence[Entry], tags: Mapping[str, str] | None = None) -> 
     own: dict[RasterSource, list[Entry]] = {}
     for entry in entries:
         own.setdefault(entry.raster, []).append(entry)
-    picks = {}
+    picks: dict[int, tuple[Source, int]] = {}
     for raster, chosen in own.items():
         part = raster.select([entry.index for entry in chosen])
         part = part.with_bands([entry.band for entry in chosen])
@@ -79,36 +79,46 @@ def with_nodata(product: Product, nodata: float | Literal["none"]) -> Product:
     return product.with_bands([replace(band, nodata=value) for band in product.bands])
 
 
-def with_zeros(product: Product) -> Product:
-    """Decide whether zeros are fill, a collar or data."""
+def with_fill(product: Product) -> Product:
+    """Make zero missing in the bands of a sensor whose products fill with it."""
     entries = list(product.entries)
-    first = entries[0].raster
-    if written_by_rspca(first.layout.tags):
+    if not (product.sensor and product.sensor.zero_is_fill) or _is_ours(entries[0]):
         return product
-    for group in by_grid(entries):
-        places = [p for p in group if entries[p].band.left_out not in ("quality", "alpha")]
-        used = [entries[place] for place in places if not entries[place].band.left_out]
-        if all(entries[place].band.nodata == 0 for place in places):
-            continue
-        if _zero_is_fill(product, used or [entries[place] for place in places]):
-            for place in places:
-                entry = entries[place]
-                if entry.band.nodata is None:
-                    entries[place] = entry.but(nodata=0.0)
-                else:
-                    entries[place] = replace(entry, zero_is_missing=entry.band.nodata != 0)
-        elif used and _may_have_collar(used) and has_zero_collar(stacked(used)):
-            collar = object()
-            for place in places:
-                entries[place] = replace(entries[place], collar=collar)
+    places = [
+        place
+        for place, entry in enumerate(entries)
+        if entry.band.left_out not in ("quality", "alpha")
+        and entry.band.nodata != 0
+        and holds_counts(entry)
+    ]
+    fill, plain = product.zero_is_fill, [entries[place] for place in places]
+    if fill is None:
+        # Someone's stack of such bands may have been through anything, so its pixels decide.
+        fill = any(has_zero_gaps(stacked([plain[at] for at in group])) for group in by_grid(plain))
+    for place in places if fill else ():
+        entry = entries[place]
+        undeclared = entry.band.nodata is None
+        entries[place] = (
+            entry.but(nodata=0.0) if undeclared else replace(entry, zero_is_missing=True)
+        )
     return replace(product, entries=tuple(entries))
 
 
-def _zero_is_fill(product: Product, entries: Sequence[Entry]) -> bool:
-    if not (product.sensor and product.sensor.zero_is_fill and all(map(holds_counts, entries))):
-        return False
-    # Someone's stack of such bands may have been through anything, so its pixels decide.
-    return has_zero_gaps(stacked(entries)) if product.zero_is_fill is None else product.zero_is_fill
+def with_collar(entries: Sequence[Entry]) -> list[Entry]:
+    """Mark the bands of each grid on which a corner is zero in all of them."""
+    marked = list(entries)
+    for group in by_grid(entries):
+        used = [entries[place] for place in group if not entries[place].band.left_out]
+        if used and _may_have_collar(used) and has_zero_collar(stacked(used)):
+            collar = object()
+            for place in group:
+                marked[place] = replace(entries[place], collar=collar)
+    return marked
+
+
+def _is_ours(entry: Entry) -> bool:
+    """What rspca wrote declares all that is missing in it."""
+    return written_by_rspca(entry.raster.layout.tags)
 
 
 def _may_have_collar(entries: Sequence[Entry]) -> bool:
@@ -116,7 +126,8 @@ def _may_have_collar(entries: Sequence[Entry]) -> bool:
     photograph = raster.driver in ("JPEG", "PNG") and raster.layout.grid.transform is None
     # With one or two bands, a zero is too weak a sign to add to a declared nodata value.
     declared = len(entries) < 3 and entries[0].band.nodata is not None
-    return not (photograph or declared or raster.layout.masked)
+    covered = all(entry.band.nodata == 0 or entry.zero_is_missing for entry in entries)
+    return not (photograph or declared or covered or raster.layout.masked or _is_ours(entries[0]))
 
 
 def without_empty(product: Product, places: Iterable[int]) -> Product:

@@ -160,9 +160,9 @@ def area_window(area: Source, location: str) -> Window:
     else:
         rows, columns = np.zeros(whole.height, bool), np.zeros(whole.width, bool)
         for part in scan(replace(area.layout, tile=(512, 512))):
-            inside, (down, across) = area.read(part).values.any(axis=0), part.inside(whole)
-            rows[down] |= inside.any(axis=1)
-            columns[across] |= inside.any(axis=0)
+            inside, (down, across) = area.read(part).values, part.inside(whole)
+            rows[down] |= inside.any(axis=(0, 2))
+            columns[across] |= inside.any(axis=(0, 1))
         if rows.any():
             ends = (np.flatnonzero(axis)[[0, -1]] + (0, 1) for axis in (rows, columns))
             return bounding(*ends)

@@ -14,9 +14,11 @@ from rspca.io.grids import at_resolution, check_alignable, finest, footprint, pi
 from rspca.io.layers import (
     by_grid,
     layer_of,
+    stacked,
     what_is_missing,
+    with_collar,
+    with_fill,
     with_nodata,
-    with_zeros,
     without_empty,
 )
 from rspca.io.limits import check_size
@@ -65,11 +67,16 @@ def open_scene(
     if nodata is not None:
         products = [with_nodata(product, nodata) for product in products]
     elif not refusal:
-        products = [with_zeros(product) for product in products]
+        products = [with_fill(product) for product in products]
     products = _labelled(products, frames)
     if not refusal:
         products = _without_empty(products, bands, name)
-    entries, kept = _chosen([entry for p in products for entry in p.entries], bands, name)
+    found = [entry for product in products for entry in product.entries]
+    if nodata is None and not refusal:
+        # Each date has a collar of its own; frames are the bands of one cube.
+        cubes = [found] if frames else [list(product.entries) for product in products]
+        found = [entry for cube in cubes for entry in with_collar(cube)]
+    entries, kept = _chosen(found, bands, name)
     used = [entries[place] for place in kept if not entries[place].band.left_out]
     grid = _target_grid(used, products, resolution, frames, name)
     levels = {product.level for product in products}
@@ -211,10 +218,11 @@ def _target_grid(
                 f"{usual.width}×{usual.height}. Frames must have one size; "
                 "leave it out or resample it."
             )
-    rasters = [used[group[0]].raster for group in by_grid(used)]
+    groups = by_grid(used)
+    rasters = [used[group[0]].raster for group in groups]
     for raster in rasters[1:]:
         check_alignable(raster.layout.grid, first.layout.grid, raster.location, first.location)
-    grids = [layer_of([used[at] for at in group], {}).layout.grid for group in by_grid(used)]
+    grids = [stacked([used[at] for at in group]).layout.grid for group in groups]
     grid = finest(grids) if resolution is None else at_resolution(grids, resolution, name)
     common = grid.window
     for raster, native in zip(rasters, grids, strict=True):

@@ -53,8 +53,9 @@ def empty_bands(source: Source) -> list[int]:
         if not suspects:
             break
         valid = source.select(suspects).read(window).valid_samples
-        found = np.ones(len(suspects), bool) if valid is None else valid.any(axis=(1, 2))
-        suspects = [band for band, seen in zip(suspects, found, strict=True) if not seen]
+        if valid is None:
+            return []
+        suspects = [band for band, seen in zip(suspects, valid, strict=True) if not seen.any()]
     return suspects
 
 
@@ -64,7 +65,7 @@ def has_zero_collar(source: Source) -> bool:
     for bottom in (False, True):
         for right in (False, True):
             corner = Window(bottom * (whole.height - 3), right * (whole.width - 3), 3, 3)
-            zero = ~source.read(corner.clip(whole)).values.any(axis=0)
+            zero = np.count_nonzero(source.read(corner.clip(whole)).values, axis=0) == 0
             if zero[-bottom, -right] and zero.sum() >= 3:
                 return True
     return False

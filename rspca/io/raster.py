@@ -30,6 +30,7 @@ Storage = Literal["plain", "compressed", "remote", "costly"]
 # Formats that decode slowly, or only from their start.
 _COSTLY_DRIVERS = re.compile(r"JP2.*|JPEG.*|PNG|GIF|BIGGIF|WEBP|ECW|SENTINEL2|AAIGrid|XYZ|GRIB")
 _COSTLY_PATHS = re.compile(r"/vsigzip/|\.(tar\.gz|tgz)[/}]|/vsizip/", re.IGNORECASE)
+_EXTREME = 3.39e38
 
 
 class SeveralVariables(RspcaError):
@@ -161,6 +162,8 @@ class RasterSource(Source):
             else:
                 dataset.read(self._indexes, window=window.ranges, out=values)
             mask = self._read_mask(dataset, window)
+        if dtype == "float32":
+            _unify_extremes(values, self.layout.nodata)
         return Block(window, values, self.layout.nodata, mask)
 
     def _read_mask(self, dataset: DatasetReader, window: Window) -> Array | None:
@@ -171,6 +174,14 @@ class RasterSource(Source):
         if self._alpha:
             mask = both(mask, dataset.read([self._alpha], window=window.ranges) > 0)
         return mask
+
+
+def _unify_extremes(values: Array, nodata: Sequence[float | None]) -> None:
+    """Tags round float32's extreme to −3.4e38 or −3.40282e38, whichever the samples hold."""
+    for plane, declared in zip(values, nodata, strict=True):
+        if declared is not None and _EXTREME < abs(declared) < np.inf:
+            beyond = plane < -_EXTREME if declared < 0 else plane > _EXTREME
+            plane[beyond] = stored_nodata(declared, plane.dtype)
 
 
 def widened(band: Band, stored: np.dtype, dtype: np.dtype) -> Band:

@@ -25,7 +25,14 @@ def delivery_folder(location: str) -> str:
 def describe(product: Product, prefix: str, beside: Sequence[str]) -> Product | None:
     """A product of band files with what its MTD says; None if they are not Sentinel-2's."""
     sensor, folder = find_sensor("sentinel-2"), delivery_folder(product.entries[0].raster.location)
-    mtd = next((f for f in beside if folder_of(f) == folder and MTD.fullmatch(file_name(f))), None)
+    mtd = next(
+        (
+            f
+            for f in beside
+            if "MTD" in f and folder_of(f) == folder and MTD.fullmatch(file_name(f))
+        ),
+        None,
+    )
     measured = [band for band in product.bands if band.left_out != "quality"]
     if not (mtd or _NAME.search(prefix) or recognise(measured) == sensor):
         return None

@@ -13,6 +13,7 @@ import numpy as np
 from rspca.io.grid import Grid, Window
 from rspca.kernels import Array
 from rspca.kernels.missing import in_every_band, valid_samples
+from rspca.kernels.project import physical
 
 PATCH = np.dtype(
     [
@@ -142,6 +143,11 @@ class Layout:
     def pixel_bytes(self) -> int:
         """Bytes held per pixel while a block is read."""
         return len(self.bands) * self.dtype.itemsize + self.work
+
+
+def physical_block(block: Block, layout: Layout) -> Array:
+    """(band, y, x) floats in physical units, NaN where missing."""
+    return physical(block.values, block.valid_samples, layout.scales, layout.offsets)
 
 
 class Source(ABC):

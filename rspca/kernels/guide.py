@@ -84,7 +84,7 @@ def _impute(rows: Array, precision: Array) -> Array:
     return filled
 
 
-def _restraint(surprise: Array) -> Array:
+def restraint(surprise: Array) -> Array:
     """Weights with which no observation counts for more than the one at the 90th percentile."""
     moved = surprise[surprise > 0]
     limit = np.sort(moved)[len(moved) * 9 // 10] if len(moved) else 1.0
@@ -95,7 +95,7 @@ def _robust_correlation(steps: Array) -> tuple[Array, Array, Array]:
     """RMS, correlation and its inverse, for rows with outliers and NaNs."""
     count, bands = steps.shape
     filled = np.nan_to_num(steps)
-    weights = _restraint((filled**2).sum(axis=1))
+    weights = restraint((filled**2).sum(axis=1))
     # A sample that is small for its bands fits chance relations unless they are damped.
     ridge = RIDGE + (bands / count) ** 2 / 100
     for _ in range(_ROUNDS):
@@ -107,7 +107,7 @@ def _robust_correlation(steps: Array) -> tuple[Array, Array, Array]:
         np.fill_diagonal(correlation, 1 + ridge)
         precision = np.linalg.inv(correlation)
         scaled = _impute(steps / spread, precision)
-        weights = _restraint((scaled @ precision * scaled).sum(axis=1))
+        weights = restraint((scaled @ precision * scaled).sum(axis=1))
         filled = scaled * spread
     return spread, correlation, precision
 
@@ -134,7 +134,7 @@ def _fit_tension(cubes: Sequence[Array], precision: Array) -> Array:
     rough, smooth = (
         _impute(half, precision) @ precision for half in (rows[:, :bands], rows[:, bands:])
     )
-    weights = _restraint((rough**2 / np.diag(precision)).sum(axis=1))
+    weights = restraint((rough**2 / np.diag(precision)).sum(axis=1))
     change = rough - smooth
     share = weights @ (rough * change) / np.maximum(weights @ change**2, 1e-300)
     share = np.clip(share, 0, 5 * _MOST_TENSION / (1 + 5 * _MOST_TENSION))

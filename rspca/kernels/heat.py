@@ -13,6 +13,9 @@ from rspca.kernels.multigrid import Multigrid
 BORDER = 2  # of walls around `state`, as far as any stencil reaches
 _BATCH = 30_000  # pixels of small holes solved together, so that they stay in the cache
 _PRECISION = 1e-6  # of a solution, as a share of the range of the values that hold it
+# Pixels of slope. Slopes are a fraction of a band's deviation, so this keeps the effect of
+# cutting a hole below a thousandth of that deviation.
+_MOST_LEAK = 1e-3
 
 
 class Batch:
@@ -30,15 +33,15 @@ class Batch:
 
     def _unpad(self, pixels: Array) -> tuple[Array, Array]:
         rows, cols = np.divmod(pixels.astype(np.int32), self._state.shape[1])
-        return rows - BORDER, cols - BORDER
+        return rows - np.intp(BORDER), cols - np.intp(BORDER)
 
-    def leak(self, wanted: Array, tolerance: float) -> float:
-        """The most that a wanted pixel moves if the slope across every cut is 1 instead of 0."""
+    def leaks(self, wanted: Array) -> bool:
+        """Whether a wanted pixel would move, were the slope across every cut 1 instead of 0."""
         if not len(self._cut):
-            return 0.0
+            return False
         load = np.bincount(self._cut, minlength=len(self.rows))
-        response = self._multigrid.solve(load, tolerance)
-        return response[wanted[self.rows, self.cols]].max(initial=0)
+        response = self._multigrid.solve(load, _MOST_LEAK / 4)
+        return response[wanted[self.rows, self.cols]].max(initial=0) > _MOST_LEAK
 
     @cached_property
     def _bends(self) -> tuple[Array, Array, Array, tuple[Array, Array]]:
@@ -52,8 +55,8 @@ class Batch:
         bend, side = np.nonzero(nodes == len(self._pixels))
         return centres, nodes, np.stack([bend, side]), self._unpad(centres[bend] + cross[side])
 
-    def solve(self, band: Array, step: float, heat: Array | None, tension: float) -> Array:
-        """The band's values at (`rows`, `cols`), to a tenth of `step` or better.
+    def solve(self, band: Array, heat: Array | None = None, tension: float = 0) -> Array:
+        """The band's values at (`rows`, `cols`), to a tenth of a step if it holds integers.
 
         They minimise |∇u − g|² + `tension` |Δu − div g|², where padded `heat` is −div g, or
         None for the plain equation.
@@ -78,6 +81,7 @@ class Batch:
                 wanted = heat.ravel()[centres] / unit - np.bincount(bend, held, len(centres))
                 _spread_bends(nodes, tension * wanted, load)
                 extra = partial(_add_bending, nodes, tension)
+        step = 0 if band.dtype.kind == "f" else 1
         tolerance = min(max(step / 10 / unit, _PRECISION), 1e-3)
         return middle + unit * self._multigrid.solve(load, tolerance, extra)
 

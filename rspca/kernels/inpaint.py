@@ -10,11 +10,8 @@ from rspca.kernels.guide import Guide
 from rspca.kernels.heat import BORDER, batches
 from rspca.kernels.holes import CUT, HOLE, KNOWN, WALL, narrow_gaps
 from rspca.kernels.slopes import guided_heat
+from rspca.kernels.stencil import Stencil, correct_specks
 from rspca.kernels.stored import to_stored
-
-# Pixels of slope. Slopes are a fraction of a band's deviation, so this keeps the effect of
-# cutting a hole below a thousandth of that deviation.
-_MOST_LEAK = 1e-3
 
 Sides = tuple[bool, bool, bool, bool]  # top, bottom, left, right
 
@@ -33,50 +30,85 @@ class Canvas:
     cut: Sides  # whether the scene goes on there
 
 
-def inpaint(canvas: Canvas, wanted: Array, max_gap: int, guide: Guide | None, strict: bool) -> bool:
+@dataclass(frozen=True)
+class Method:
+    """How holes are filled. Without a `guide`, by the plain heat equation."""
+
+    max_gap: int
+    guide: Guide | None = None
+    stencils: tuple[Stencil | None, ...] = ()  # one for each band, with a guide
+
+
+def inpaint(canvas: Canvas, wanted: Array, method: Method, strict: bool) -> bool:
     """Fill the named areas and narrow gaps that reach the `wanted` pixels (y, x).
 
-    If `strict`, give up and return False where the result would depend on what lies beyond the
-    canvas.
+    Values are final at least `stencil.REACH` pixels inside `wanted`. If `strict`, give up and
+    return False where they would depend on what lies beyond the canvas.
     """
-    values = canvas.values
-    step = 0.0 if values.dtype.kind == "f" else 1.0
+    gain = np.zeros(len(canvas.values)) if method.guide is None else method.guide.gain
     guidable = np.zeros(wanted.shape, bool)
-    for band in np.flatnonzero(guide.gain) if guide else ():
+    for band in np.flatnonzero(gain):
         guidable |= canvas.valid[band]
     guidable = np.pad(guidable, BORDER)
 
     for bands in _alike(canvas):
-        state = _state(canvas, bands[0], max_gap)
-        holes = state == HOLE
-        if not holes.any():
-            continue
-        guided = holes & guidable
-        # Without a guide, the bands share each batch; with one, they take turns with the memory.
-        for turn in [[band] for band in bands] if guided.any() else [bands]:
-            heat, tension = None, 0.0
-            if guide and guide.gain[turn[0]] and guided.any():
-                heat = guided_heat(
-                    values, canvas.valid, turn[0], state, guided, guide, canvas.origin
-                )
-                tension = guide.tension[turn[0]]
-            found, adrift = batches(state, wanted, guided if tension else None)
-            if strict and adrift:
+        state = _state(canvas, bands[0], method.max_gap)
+        guided = (state == HOLE) & guidable
+        alone = [band for band in bands if gain[band]] if guided.any() else []
+        together = [band for band in bands if band not in alone]
+        if together and not _fill_plain(canvas, together, state, wanted, strict):
+            return False
+        for band in alone:
+            if not _fill_guided(canvas, band, state, guided, wanted, method, strict):
                 return False
-            for batch in found:
-                if (
-                    strict
-                    and turn[0] == bands[0]
-                    and batch.leak(wanted, _MOST_LEAK / 4) > _MOST_LEAK
-                ):
-                    return False
-                at = batch.rows.astype(np.intp) * wanted.shape[1] + batch.cols
-                for band in turn:
-                    estimates = batch.solve(values[band], step, heat, tension)
-                    stored = to_stored(estimates, values.dtype, canvas.nodata[band])
-                    values[band].ravel()[at] = stored
-                    canvas.done[band].ravel()[at] = True
     return True
+
+
+def _fill_plain(
+    canvas: Canvas, bands: list[int], state: Array, wanted: Array, strict: bool
+) -> bool:
+    found, adrift = batches(state, wanted, None)
+    for batch in found:
+        if strict and batch.leaks(wanted):
+            return False
+        at = batch.rows * wanted.shape[1] + batch.cols
+        for band in bands:
+            _store(canvas, band, at, batch.solve(canvas.values[band]))
+    return not (strict and adrift)
+
+
+def _fill_guided(
+    canvas: Canvas,
+    band: int,
+    state: Array,
+    guided: Array,
+    wanted: Array,
+    method: Method,
+    strict: bool,
+) -> bool:
+    values, guide = canvas.values, method.guide
+    assert guide is not None
+    heat = guided_heat(values, canvas.valid, band, state, guided, guide, canvas.origin)
+    found, adrift = batches(state, wanted, guided if guide.tension[band] else None)
+    filled = []
+    for batch in found:
+        if strict and batch.leaks(wanted):
+            return False
+        at = batch.rows * wanted.shape[1] + batch.cols
+        estimates = batch.solve(values[band], heat, guide.tension[band])
+        _store(canvas, band, at, estimates)
+        filled.append((at, estimates))
+    if filled and (stencil := method.stencils[band]):
+        at, estimates = map(np.concatenate, zip(*filled, strict=True))
+        y, x = np.divmod(at, wanted.shape[1])
+        estimates += correct_specks(values, canvas.valid, canvas.done, y, x, stencil, guide.gain)
+        _store(canvas, band, at, estimates)
+    return not (strict and adrift)
+
+
+def _store(canvas: Canvas, band: int, at: Array, estimates: Array) -> None:
+    canvas.values[band].ravel()[at] = to_stored(estimates, canvas.values.dtype, canvas.nodata[band])
+    canvas.done[band].ravel()[at] = True
 
 
 def _alike(canvas: Canvas) -> Iterator[list[int]]:

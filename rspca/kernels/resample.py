@@ -18,12 +18,12 @@ AVERAGE_FROM = 1.5  # native pixels per output pixel, beyond which bilinear woul
 class Taps(NamedTuple):
     """Along one axis, the native pixels that make each output pixel."""
 
-    index: Array  # (output, tap)
+    pixels: Array  # (output, tap)
     weight: Array  # (output, tap); each row sums to 1
     nearest: Array  # (output,): the pixel that holds the output's centre
 
-    def shift(self, pixels: int) -> "Taps":
-        return Taps(self.index + pixels, self.weight, self.nearest + pixels)
+    def shift(self, by: int) -> "Taps":
+        return Taps(self.pixels + by, self.weight, self.nearest + by)
 
 
 def containing(centres: Array) -> Array:
@@ -51,19 +51,22 @@ def resample(
     A bilinear output is valid where the sample under its centre is, so that gaps keep their
     size; an average is valid where at least half of its area is.
     """
-    shape = len(rows.index), len(columns.index)
+    shape = len(rows.pixels), len(columns.pixels)
     result = np.empty((len(values), *shape), values.dtype)
     kept = None if valid is None else np.ones(result.shape, bool)
     blend, rounded = _compiled(), values.dtype.kind != "f"
-    taps = rows.index, rows.weight, columns.index.astype(np.uintp), columns.weight
+    taps = rows.pixels, rows.weight, columns.pixels.astype(np.uintp), columns.weight
     for band, plane in enumerate(values):
         if valid is None or kept is None or valid[band].all():
-            blend(np.array(plane, order="C"), *taps, rounded, result[band])
+            blend(np.require(plane, requirements="CW"), *taps, rounded, result[band])
+            continue
+        if not valid[band].any():
+            result[band], kept[band] = 0, False
             continue
         total, lost = np.empty(shape), np.empty(shape)
         blend(np.where(valid[band], plane, 0).astype(float, order="C"), *taps, False, total)
         blend((~valid[band]).astype(float, order="C"), *taps, False, lost)
-        if max(rows.index.shape[1], columns.index.shape[1]) > 2:
+        if max(rows.pixels.shape[1], columns.pixels.shape[1]) > 2:
             kept[band] = lost <= 0.5 + 1e-9
         else:
             kept[band] = valid[band][rows.nearest][:, columns.nearest]
@@ -84,7 +87,7 @@ def resample_points(
         total, lost = np.zeros((2, rows.size))
         for i, j in np.ndindex(2, 2):
             at, weight = (
-                (down.index[:, i], across.index[:, j]),
+                (down.pixels[:, i], across.pixels[:, j]),
                 down.weight[:, i] * across.weight[:, j],
             )
             total += weight * np.where(valid[band][at], plane[at], 0)

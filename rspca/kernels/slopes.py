@@ -11,7 +11,7 @@ from rspca.kernels.holes import HOLE, KNOWN
 _CELL = 8  # side of the squares that share weights, on a lattice laid from the scene's origin
 _MARGIN = 8  # around a cell, from which its weights are learnt
 _MOST_GUIDES = 12
-_PRIOR = 4.0  # the scene's relation counts as this many local differences for each guide
+_PRIOR = 0.02  # weight of the scene's relation against the local one, for each band in it
 HALO = _CELL + _MARGIN + 2
 
 
@@ -39,19 +39,7 @@ def guided_heat(
             y, x = rows - BORDER + down - top, cols - BORDER + across - left
             cells[np.maximum(y, 0) // _CELL, np.maximum(x, 0) // _CELL] = True
     corners = np.argwhere(cells) * _CELL + (top, left)
-    _predict(
-        values,
-        valid,
-        band,
-        state,
-        guided,
-        guide.gain,
-        guide.correlation,
-        corners,
-        heat,
-        _PRIOR,
-        _MARGIN,
-    )
+    _predict(values, valid, band, state, guided, guide.gain, guide.correlation, corners, heat)
     return heat
 
 
@@ -66,13 +54,11 @@ def _predict(
     correlation: Array,
     corners: Array,
     heat: Array,
-    prior,
-    margin,
 ) -> None:
     bands, height, width = values.shape
     offered, present = np.zeros(bands, np.bool_), np.zeros(bands, np.bool_)
     chosen = np.full(1, band)
-    steps = np.empty((_MOST_GUIDES + 1, 2 * (_CELL + 2 * margin) ** 2))
+    steps = np.empty((_MOST_GUIDES + 1, 2 * (_CELL + 2 * _MARGIN) ** 2))
     for cell in range(len(corners)):
         top, left = corners[cell, 0], corners[cell, 1]
         present[:] = False
@@ -83,15 +69,15 @@ def _predict(
                         present[other] |= valid[other, y, x] and gain[other] > 0
         if (present != offered).any():
             offered[:] = present
-            chosen = _choose(correlation, offered, band)
+            chosen = choose_guides(correlation, offered, band)
         if len(chosen) > 1:
-            count = _gather(values, valid, chosen, gain, top, left, steps, margin)
-            moments = _moments(steps, count, chosen, correlation, prior)
+            count = _gather(values, valid, chosen, gain, top, left, steps)
+            moments = _moments(steps, count, chosen, correlation)
             _emit(values, valid, chosen, gain, moments, state, top, left, heat)
 
 
 @njit(nogil=True, cache=True)
-def _choose(correlation: Array, offered: Array, band: int) -> Array:
+def choose_guides(correlation: Array, offered: Array, band: int) -> Array:
     """Forward selection: the offered bands that explain most of `band`, and then `band`."""
     bands = len(offered)
     chosen = np.empty(_MOST_GUIDES + 1, np.int64)
@@ -122,19 +108,12 @@ def _choose(correlation: Array, offered: Array, band: int) -> Array:
 
 @njit(nogil=True, cache=True)
 def _gather(
-    values: Array,
-    valid: Array,
-    chosen: Array,
-    gain: Array,
-    top: int,
-    left: int,
-    steps: Array,
-    margin,
+    values: Array, valid: Array, chosen: Array, gain: Array, top: int, left: int, steps: Array
 ) -> int:
     """Fill `steps` (band, difference) from around a cell, tapered with distance from it."""
-    first_row, first_col = max(top - margin, 0), max(left - margin, 0)
-    height = min(top + _CELL + margin, values.shape[1]) - first_row
-    width = min(left + _CELL + margin, values.shape[2]) - first_col
+    first_row, first_col = max(top - _MARGIN, 0), max(left - _MARGIN, 0)
+    height = min(top + _CELL + _MARGIN, values.shape[1]) - first_row
+    width = min(left + _CELL + _MARGIN, values.shape[2]) - first_col
     complete = np.ones((height, width), np.bool_)
     for band in chosen:
         for y in range(height):
@@ -150,7 +129,7 @@ def _gather(
                 v = first_row + y + down / 2 - top - (_CELL - 1) / 2
                 u = first_col + x + across / 2 - left - (_CELL - 1) / 2
                 usable = complete[y, x] & complete[y + down, x + across]
-                taper[x] = usable / (1 + (v * v + u * u) / (_CELL / 2) ** 2 / 2)
+                taper[x] = usable / (1 + (v * v + u * u) * 2 / _CELL**2)
             for number, band in enumerate(chosen):
                 here = values[band, first_row + y, first_col:]
                 there = values[band, first_row + y + down, first_col + across :]
@@ -163,7 +142,7 @@ def _gather(
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _moments(steps: Array, count: int, chosen: Array, correlation: Array, prior) -> Array:
+def _moments(steps: Array, count: int, chosen: Array, correlation: Array) -> Array:
     """Local cross-products, drawn towards the scene's correlation at the local contrast."""
     size = len(chosen)
     moments = np.empty((size, size))
@@ -173,7 +152,7 @@ def _moments(steps: Array, count: int, chosen: Array, correlation: Array, prior)
             for n in range(count):
                 total += steps[i, n] * steps[j, n]
             moments[i, j] = moments[j, i] = total
-    prior = prior * (np.trace(moments) / 200 + 1e-3)
+    prior = _PRIOR * (np.trace(moments) + 1)
     for i in range(size):
         for j in range(size):
             moments[i, j] += prior * correlation[chosen[i], chosen[j]]

@@ -15,9 +15,9 @@ import numpy as np
 from rspca.errors import RspcaError
 from rspca.io.grid import Window
 from rspca.io.source import Block, Source
-from rspca.kernels import Array, slopes, specks
-from rspca.kernels.guide import Guide, fit_guide
-from rspca.kernels.inpaint import Canvas, Sides, inpaint
+from rspca.kernels import Array, slopes, specks, stencil
+from rspca.kernels.guide import fit_guide
+from rspca.kernels.inpaint import Canvas, Method, Sides, inpaint
 from rspca.kernels.stored import band_major
 from rspca.stages.areas import CELL, Area, Solutions, allocate, find_areas, read_named
 from rspca.stages.edits import Edits, apply_edits, cache
@@ -66,10 +66,14 @@ def repair(
                 f"{len(layout.bands)}."
             )
     areas = () if holes is None else find_areas(holes)
-    guide = None
+    fitted = Method(max_gap)
     if method == "guided" and len(layout.bands) > 1:
-        guide = fit_guide(list(_sample(source, finder, holes)))
-    return _Repaired(source, finder, holes, max_gap, guide, areas)
+        samples = list(_sample(source, finder, holes))
+        guide = fit_guide(samples)
+        fills = holes is not None or max_gap > 0
+        stencils = stencil.fit_stencils(samples, guide) if guide and fills else ()
+        fitted = Method(max_gap, guide, stencils)
+    return _Repaired(source, finder, holes, fitted, areas)
 
 
 class _Survey(NamedTuple):
@@ -154,18 +158,17 @@ class _Repaired(Source):
         parent: Source,
         finder: Finder | None,
         holes: Source | None,
-        max_gap: int,
-        guide: Guide | None,
+        method: Method,
         areas: tuple[Area, ...],
     ) -> None:
         self._parent, self._finder, self._holes = parent, finder, holes
-        self._max_gap, self._guide, self._areas = max_gap, guide, areas
+        self._method, self._areas = method, areas
         self._memory = _Memory(uuid.uuid4().hex)
-        self._fills = holes is not None or max_gap > 0
+        self._fills = holes is not None or method.max_gap > 0
         self._speck_halo = 0 if finder is None else finder.halo + specks.HALO
         self._fill_halo = 0
         if self._fills:
-            widest = max_gap if holes is None else max(max_gap, CELL)
+            widest = max(method.max_gap, 0 if holes is None else CELL)
             self._fill_halo = _WIDTHS * widest + slopes.HALO
 
         layout = parent.layout
@@ -194,7 +197,7 @@ class _Repaired(Source):
         survey = _survey(block, self._finder, self._holes)
         if len(survey.scores):
             specks.replace_specks(
-                survey.values, survey.valid, survey.impulses, block.nodata, self._guide
+                survey.values, survey.valid, survey.impulses, block.nodata, self._method.guide
             )
         return survey, Edits.of(survey.values, block.window, survey.impulses, survey.scores)
 
@@ -210,8 +213,8 @@ class _Repaired(Source):
             canvas = Canvas(values, held, valid, named, done, *self._place(block.window))
             self._paste_areas(canvas, block.window)
             wanted = np.zeros(block.window.shape, bool)
-            wanted[window.inside(block.window)] = True
-            if inpaint(canvas, wanted, self._max_gap, self._guide, growth < _GROWTH[-1]):
+            wanted[window.grow(stencil.REACH).clip(block.window).inside(block.window)] = True
+            if inpaint(canvas, wanted, self._method, growth < _GROWTH[-1]):
                 break
         part = (..., *window.inside(block.window))
         at = np.unravel_index(np.flatnonzero(done[part]), (len(done), *window.shape))
@@ -256,5 +259,5 @@ class _Repaired(Source):
         wanted = np.zeros(window.shape, bool)
         wanted[part] = area.pixels(area.window)
         canvas = Canvas(values, held, valid, named, done, *self._place(window))
-        inpaint(canvas, wanted, self._max_gap, self._guide, strict=False)
+        inpaint(canvas, wanted, self._method, strict=False)
         return values[:, *part], done[:, *part]

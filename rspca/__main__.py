@@ -1,0 +1,5 @@
+"""`python -m rspca`."""
+
+from rspca.frontends.cli import main
+
+main(prog_name="rspca")

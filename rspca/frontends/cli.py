@@ -1,0 +1,164 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rspca._version import __version__
+from rspca.errors import RspcaError
+from rspca.frontends import console
+from rspca.io.locations import redact
+from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
+from rspca.pipeline.reference import explained, flag, placeholder
+from rspca.pipeline.settings import Pipeline, SettingError, checked
+from rspca.stages.options import Reading
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
+QUIET = click.Option(["-q", "--quiet"], is_flag=True, help="Print nothing but errors.")
+
+
+class Failure(click.ClickException):
+    exit_code = 2
+
+
+class Guarded(click.Command):
+    """A command that ends in one message for what the user can fix, and cleans up when stopped."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Before NumPy loads: the workers own the cores, and idle BLAS threads spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            return super().invoke(ctx)
+        except SettingError as error:
+            where = f"{flag(str(error.place[0]))}: " if error.place else ""
+            raise Failure(console.printable(where + error.problem)) from None
+        except RspcaError as error:
+            raise Failure(console.printable(redact(str(error)))) from None
+        except Exception as error:
+            if isinstance(error, click.ClickException) or getattr(error, "errno", 0) == errno.EPIPE:
+                raise
+            click.echo(redact(traceback.format_exc()), err=True)
+            ctx.exit(1)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+
+def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
+    """Values stay text: the settings check them, the same way for every front end."""
+    value = placeholder(name, field)
+    return click.Option(
+        [*["-o"] * (name == "output"), flag(name), name],
+        is_flag=not value,
+        nargs=len(value.split()) or 1,
+        multiple=bool(value),
+        callback=_once if value else None,
+        metavar=value or None,
+        required=name == "output" or field.is_required(),
+        help=explained(field, default),
+    )
+
+
+def _once(ctx: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(set(values)) > 1:
+        raise Failure(f"{option.opts[-1]} is given more than once. Lists take commas: a,b,c.")
+    return values[0] if values else None
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, False, ())}
+
+
+def _scene_argument(metavar: str = "SCENE...") -> click.Argument:
+    return click.Argument(["inputs"], nargs=-1, required=True, metavar=metavar)
+
+
+def _execute(pipeline: Pipeline, as_json: bool, quiet: bool, dry_run: bool = False) -> None:
+    from rspca.pipeline.batch import BatchError, run_pipeline
+
+    present: Callable[[Any], None] = console.show_summary
+    if as_json or quiet:
+        present = partial(_echo_json, as_json, quiet)
+    try:
+        present(run_pipeline(pipeline, console.progress(quiet), dry_run))
+    except BatchError as error:
+        present(error.summary)
+        raise
+
+
+def _echo_json(as_json: bool, quiet: bool, summary: dict[str, Any]) -> None:
+    if not quiet:
+        console.show_notes(summary)
+    if as_json:
+        click.echo(json.dumps(summary))
+
+
+def _built_in(command: Command) -> click.Command:
+    def callback(inputs: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
+        _execute(command.pipeline(inputs, _given(options)), as_json, quiet)
+
+    options = [
+        _option(name, field, command.default(name)) for name, field in command.options.items()
+    ]
+    params = [_scene_argument(command.argument), *options, JSON, QUIET]
+    return Guarded(command.name, callback=callback, params=params, help=command.help)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="rspca")
+def main() -> None:
+    """Principal components, colour composites and repairs for multiband rasters of any size.
+
+    A SCENE is a raster, several band files, a folder, a Landsat, Sentinel-2 or EnMAP delivery,
+    or a URL.
+    """
+
+
+for _command in COMMANDS.values():
+    main.add_command(_built_in(_command))
+
+_READING = [_scene_argument(), *(_option(*item) for item in Reading.declared().items())]
+
+
+@main.command(cls=Guarded, params=[*_READING, JSON, QUIET])
+def info(inputs: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
+    """Describe a scene: grid, bands, wavelengths, groups and missing data."""
+    from rspca.pipeline.describe import describe
+
+    facts = describe(inputs, checked(Reading, _given(options)))
+    click.echo(json.dumps(facts) if as_json else console.scene_text(facts))
+
+
+@main.command(cls=Guarded, params=[*_READING])
+def init(inputs: tuple[str, ...], **options: Any) -> None:
+    """Print a commented pipeline for a scene."""
+    from rspca.pipeline.describe import starter_pipeline
+
+    click.echo(starter_pipeline(inputs, checked(Reading, _given(options))), nl=False)
+
+
+@main.command(
+    cls=Guarded,
+    params=[*(_option(name, Pipeline.declared()[name]) for name in RUN_OPTIONS), JSON, QUIET],
+)
+@click.argument("pipeline")
+@click.option("--input", multiple=True, metavar="SCENE", help="Read this instead; may be repeated.")
+@click.option("--dry-run", is_flag=True, help="Show the passes, memory and outputs, and stop.")
+def run(pipeline: str, dry_run: bool, as_json: bool, quiet: bool, **options: Any) -> None:
+    """Run a pipeline file."""
+    from rspca.pipeline.loading import load_pipeline
+
+    _execute(load_pipeline(pipeline, **_given(options)), as_json, quiet, dry_run)

@@ -1,0 +1,226 @@
+"""The model: what was fitted, as versioned JSON."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rspca.errors import RspcaError
+from rspca.files import Staging
+from rspca.kernels import Array
+from rspca.kernels.basis import TERMS
+
+VERSION = 1
+MODEL_TAG = "RSPCA_MODEL"
+LARGEST_FILE = 256_000_000  # bytes; every component of 2,000 bands takes about 170 MB
+
+Vector = tuple[float, ...]
+Matrix = tuple[Vector, ...]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ModelBand(_Frozen):
+    name: str
+    wavelength: float | None = None  # nm
+    fwhm: float | None = None
+    unit: str | None = None
+    group: str | None = None
+    tags: dict[str, str] = {}
+
+
+class Transform(_Frozen):
+    """With z = (x − means) / scales: y = `weights` @ z, and z ≈ `loadings`ᵀ @ y."""
+
+    method: str
+    names: tuple[str, ...] = Field(min_length=1)
+    loadings: Matrix  # (name, band)
+    weights: Matrix | None = None  # (name, band); None where they equal the loadings
+
+    @classmethod
+    def of(cls, method: str, names: list[str], weights: Array, loadings: Array) -> Self:
+        own = None if np.array_equal(weights, loadings) else weights.tolist()
+        return cls(method=method, names=tuple(names), loadings=loadings.tolist(), weights=own)
+
+    @property
+    def forward(self) -> Array:
+        return np.array(self.weights or self.loadings)
+
+    @property
+    def unit_loadings(self) -> Array:
+        """The loadings with rows of unit length, as they are shown."""
+        lengths = np.linalg.norm(self.loadings, axis=1, keepdims=True)
+        return self.loadings / np.where(lengths > 0, lengths, 1)
+
+    def take(self, rows: list[int]) -> Self:
+        names = [self.names[row] for row in rows]
+        return self.of(self.method, names, self.forward[rows], np.array(self.loadings)[rows])
+
+
+class Rebuild(_Frozen):
+    """x ≈ `intercepts` + `coefficients` @ terms of (channels / `units`), in physical units."""
+
+    basis: Literal["linear", "laplacian", "quadratic", "full"]
+    units: tuple[Positive, ...]
+    intercepts: Vector
+    coefficients: Matrix  # (band, term)
+    rmse: Vector  # over the pixels fitted
+
+
+class Model(_Frozen):
+    """Fitted components and, for a composite, its three channels. Values are in physical units."""
+
+    format: Literal["rspca-model"] = "rspca-model"
+    version: int = VERSION
+    bands: tuple[ModelBand, ...] = Field(min_length=1)
+    level: str | None = None  # the processing level of the scene fitted
+    pixels_used: int = Field(ge=1)
+    means: Vector
+    variances: Vector
+    scaling: Literal["none", "std", "range"]
+    scales: tuple[Positive, ...]
+    eigenvalues: Vector  # of all components, also those not kept
+    components: Transform
+    whitened: bool = False  # whether the components' scores have unit variance
+    channels: Transform | None = None
+    iterations: int | None = None
+    stretch: tuple[tuple[float, float], ...] | None = None  # per channel: shown as 0 and 255
+    rebuild: Rebuild | None = None
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        bands = len(self.bands)
+        shapes: list[tuple[Any, tuple[int, ...]]] = [
+            (self.means, (bands,)),
+            (self.scales, (bands,)),
+        ]
+        shapes += [(self.variances, (bands,))]
+        for transform in filter(None, (self.components, self.channels)):
+            shape = (len(transform.names), bands)
+            shapes += [(transform.loadings, shape), (transform.weights, shape)]
+        shapes += [(self.channels and self.channels.names, (3,)), (self.stretch, (3, 2))]
+        if rebuild := self.rebuild:
+            shapes += [(rebuild.coefficients, (bands, 3 * len(TERMS[rebuild.basis])))]
+            shapes += [(rebuild.intercepts, (bands,)), (rebuild.rmse, (bands,))]
+            shapes += [(rebuild.units, (3,))]
+        if any(value is not None and np.shape(value) != shape for value, shape in shapes):
+            raise ValueError(f"its tables do not all fit its {bands} bands")
+        if len(self.eigenvalues) < len(self.components.names):
+            raise ValueError("it has fewer eigenvalues than components")
+        if any(low >= high for low, high in self.stretch or ()):
+            raise ValueError("its stretch does not rise")
+        return self
+
+    @property
+    def transform(self) -> Transform:
+        """The channels if there are any, else the components."""
+        return self.channels or self.components
+
+    def removed(self, rows: list[int]) -> Array:
+        """Per band, the RMS error of rebuilding from these components (from 0) alone."""
+        spread = np.ones(len(rows)) if self.whitened else np.array(self.eigenvalues)[rows]
+        explained = spread @ (np.array(self.components.loadings)[rows] * self.scales) ** 2
+        left = np.maximum(np.array(self.variances) - explained, 0)
+        return np.sqrt(left * (1 - 1 / self.pixels_used))
+
+    def replace(self, **changes: Any) -> Model:
+        return Model(**{**dict(self), **changes})
+
+    def to_json(self) -> str:
+        # ASCII, because GeoTIFF metadata is not safe for other bytes in every reader.
+        return json.dumps(self.model_dump(exclude_none=True), separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes, origin: str) -> Model:
+        try:
+            content = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise RspcaError(f"{origin} is not an rspca model: {error}.") from None
+        if not isinstance(content, dict) or content.get("format") != "rspca-model":
+            raise RspcaError(f"{origin} is not an rspca model. Make one with --save-model.")
+        if content.get("version") != VERSION:
+            raise RspcaError(
+                f"{origin} has model format {content.get('version')}, and this rspca reads "
+                f"{VERSION}. Upgrade rspca."
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            problem = f"{where} {first['msg'].removeprefix('Value error, ')}".strip()
+            raise RspcaError(f"{origin} is a damaged model: {problem}. Fit it again.") from None
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model as JSON, whole or not at all."""
+        with Staging(overwrite=overwrite) as staging:
+            staging.reserve(path).write_text(self.to_json(), encoding="ascii")
+            staging.commit()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Model:
+        """Read a saved model, or the one inside a GeoTIFF that rspca wrote."""
+        file = Path(path)
+        try:
+            with file.open("rb") as stream:
+                is_tiff = stream.read(2) in (b"II", b"MM")
+            if is_tiff:
+                return cls.from_json(_model_tag(file), str(path))
+            if file.stat().st_size > LARGEST_FILE:
+                raise RspcaError(
+                    f"{path} is over {LARGEST_FILE // 10**6} MB, too large for a model."
+                )
+            return cls.from_json(file.read_bytes(), str(path))
+        except OSError as error:
+            raise RspcaError(f"Cannot read the model {path}: {error.strerror or error}.") from None
+
+    def __repr__(self) -> str:
+        method, names = self.transform.method, self.transform.names
+        return f"<rspca.Model: {len(self.bands)} bands to {len(names)} by {method}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        """A compact table for notebooks: at most 12 bands and 5 components."""
+        names, loadings = self.transform.names[:5], self.transform.unit_loadings[:5].T
+        rows = [
+            [band.name, f"{band.wavelength:g}" if band.wavelength else "", band.group or ""]
+            + [f"{mean:.5g}", *(f"{value:+.3f}" for value in loading)]
+            for band, mean, loading in zip(self.bands, self.means, loadings, strict=True)
+        ]
+        if len(rows) > 12:
+            rows[6:-6] = [["…"] * len(rows[0])]
+        lines = [("th", ["band", "nm", "group", "mean", *names]), *(("td", row) for row in rows)]
+        table = "".join(
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+            for tag, cells in lines
+        )
+        caption = html.escape(f"{repr(self)[1:-1]}, fitted on {self.pixels_used:,} pixels")
+        return f"<table><caption>{caption}</caption>{table}</table>"
+
+
+def _model_tag(file: Path) -> str:
+    import warnings
+
+    import rasterio
+
+    with (
+        warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+        rasterio.open(file) as dataset,
+    ):
+        text = dataset.tags().get(MODEL_TAG)
+    if text is None:
+        raise RspcaError(
+            f"{file} carries no rspca model. Use an output of pca, composite or reconstruct, "
+            "or a file from --save-model."
+        )
+    return text

@@ -1,0 +1,23 @@
+"""Every stage, in the order that they are documented."""
+
+from rspca.stages.augment import Augment
+from rspca.stages.colorspace import Colorspace
+from rspca.stages.composite import Composite
+from rspca.stages.detect import Detect
+from rspca.stages.features import Features
+from rspca.stages.group_pca import GroupPca
+from rspca.stages.inpaint import Inpaint
+from rspca.stages.invert import Invert
+from rspca.stages.pca import Pca
+from rspca.stages.rank import Rank
+from rspca.stages.reconstruct import Reconstruct
+from rspca.stages.refine import Refine
+from rspca.stages.sequence import Sequence
+from rspca.stages.settings import Stage
+from rspca.stages.spectrum import Spectrum
+
+_ALL: tuple[type[Stage], ...] = (
+    Detect, Inpaint, GroupPca, Refine, Augment, Composite, Reconstruct, Spectrum, Pca, Invert,
+    Colorspace, Sequence, Features, Rank,
+)  # fmt: skip
+STAGES = {stage.name: stage for stage in _ALL}

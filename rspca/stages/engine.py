@@ -1,0 +1,163 @@
+"""Map kernels over blocks, on threads or on a dask cluster, and take the results in order."""
+
+from __future__ import annotations
+
+import pickle
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import rasterio
+from threadpoolctl import ThreadpoolController
+
+from rspca.errors import RspcaError
+from rspca.io.grid import Window
+from rspca.io.locations import redact
+from rspca.io.source import Block, Layout, Source
+from rspca.stages.blocks import Plan, default_workers, plan_blocks
+from rspca.stages.options import Computing
+from rspca.stages.settings import Cost
+
+# Given a pass's name and its number of blocks, yields what to call after each block.
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+
+
+def no_progress(label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
+
+
+class Reads:
+    """The blocks that one task has read, so that the jobs of a pass share them."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[Source, Block]] = []
+
+    def __call__(self, source: Source, window: Window, halo: int = 0) -> Block:
+        window = window.grow(halo).clip(source.layout.grid.window)
+        for origin, block in self._held:
+            if origin is source and window.clip(block.window) == window:
+                return block.crop(window)
+        block = source.derive(self, window) if isinstance(source, Derived) else source.read(window)
+        self._held.append((source, block))
+        return block
+
+
+class Derived(Source):
+    """A source computed from others."""
+
+    @abstractmethod
+    def derive(self, read: Reads, window: Window) -> Block: ...
+
+    def read(self, window: Window) -> Block:
+        return self.derive(Reads(), window)
+
+
+Kernel = Callable[[Reads, Window], Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work for one pass over a grid."""
+
+    layout: Layout  # of the source that is read
+    kernel: Kernel  # runs in a task, so it must pickle
+    take: Callable[[Window, Any], None]  # runs in the calling thread, in block order
+    finish: Callable[[], None] = lambda: None
+    first: bool = False  # it reads without a halo and needs the patches, which a crop would lose
+
+
+def whole_block(source: Source, read: Reads, window: Window) -> Block:
+    return read(source, window)
+
+
+def _task(kernels: Sequence[Kernel], window: Window) -> list[Any]:
+    read = Reads()
+    return [kernel(read, window) for kernel in kernels]
+
+
+_blas = cache(ThreadpoolController)
+_unpickled = lru_cache(maxsize=2)(pickle.loads)  # so that a worker keeps its files open
+
+
+def _remote_task(kernels: bytes, cache_bytes: int, window: Window) -> list[Any]:
+    with rasterio.Env(GDAL_CACHEMAX=cache_bytes):
+        return _task(_unpickled(kernels), window)
+
+
+class Engine:
+    """Runs passes. At most a few finished blocks wait, so memory does not follow the scene."""
+
+    def __init__(self, settings: Computing, progress: Progress, exits: ExitStack) -> None:
+        self.settings, self.progress, self.exits = settings, progress, exits
+        self.cost = Cost()
+        self.passes = 0
+        self._client: Any = None
+
+    def plan(self, layout: Layout) -> Plan:
+        return plan_blocks(
+            layout, self.cost, self.settings, self.settings.workers or default_workers()
+        )
+
+    def sweep(self, jobs: Sequence[Job], label: str) -> None:
+        """One pass for jobs whose grids have the same size."""
+        jobs = sorted(jobs, key=lambda job: (not job.first, -job.layout.halo))
+        plan = self.plan(jobs[0].layout)
+        windows = plan.layout.grid.window.split(plan.rows, plan.columns)
+        self.passes += 1
+        with (
+            rasterio.Env(GDAL_CACHEMAX=plan.cache_bytes),
+            self.progress(label, len(windows)) as advance,
+            self._submitter(plan, [job.kernel for job in jobs]) as (submit, queued),
+        ):
+            running = deque(submit(window) for window in windows[:queued])
+            for number, window in enumerate(windows):
+                for job, result in zip(jobs, running.popleft().result(), strict=True):
+                    job.take(window, result)
+                if number + queued < len(windows):
+                    running.append(submit(windows[number + queued]))
+                advance()
+            for job in jobs:
+                job.finish()
+
+    @contextmanager
+    def _submitter(
+        self, plan: Plan, kernels: list[Kernel]
+    ) -> Iterator[tuple[Callable[[Window], Any], int]]:
+        """Yields what starts a block's task, and how many to keep started."""
+        if self.settings.scheduler:
+            import cloudpickle
+
+            client = self._connect(self.settings.scheduler)
+            task = (_remote_task, cloudpickle.dumps(kernels), plan.cache_bytes)
+            threads = self.settings.workers or sum(client.nthreads().values()) or 1
+            yield partial(client.submit, *task, pure=False), 2 * threads + 2
+            return
+        pool = ThreadPoolExecutor(plan.workers, "rspca")
+        try:
+            with _blas().limit(limits=1):  # the workers own the cores
+                yield partial(pool.submit, _task, kernels), plan.queued
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _connect(self, address: str) -> Any:
+        if self._client is None:
+            try:
+                from distributed import Client
+            except ImportError:
+                raise RspcaError(
+                    "A scheduler needs dask.distributed: pip install distributed"
+                ) from None
+            try:
+                client = Client(address, set_as_default=False, timeout=10)
+            except (OSError, ValueError) as error:
+                problem = (
+                    f"Cannot reach the scheduler {address}: {error}. Check that it is running."
+                )
+                raise RspcaError(redact(problem)) from None
+            self._client = self.exits.enter_context(client)
+        return self._client

@@ -1,0 +1,119 @@
+"""The `group_pca` stage."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from rspca.errors import RspcaError
+from rspca.stages.settings import Bands, Cost, Scaling, Stage
+
+if TYPE_CHECKING:
+    from rspca.io.source import Layout
+    from rspca.stages.run import Run
+
+KEYS = ("ir", "visible", "uv")
+UNEQUAL_SPREAD = 100
+
+
+class GroupPca(Stage):
+    """Make three channels: the first principal components of the infrared, visible and
+    ultraviolet bands."""
+
+    name, place = "group_pca", 2
+    reuses_model = makes_model = True
+    fitting = (*KEYS, "scale", "keep_signs")
+
+    ir: Bands = Field(None, description="The bands shown as red. By default those above 700 nm.")
+    visible: Bands = Field(None, description="The bands shown as green. By default the visible.")
+    uv: Bands = Field(None, description="The bands shown as blue. By default the shortest waves.")
+    scale: Scaling = Field(
+        None,
+        description="What bands are divided by. By default nothing, or std where units differ "
+        "or one group's spread is a hundred times another's.",
+    )
+    keep_signs: bool = Field(
+        False, description="Keep a group's mixed signs, which makes its channel a contrast."
+    )
+
+    def cost(self, layout: Layout, fitted: bool) -> Cost:
+        return Cost() if fitted else Cost(fits=("Fitting",))
+
+    def check(self, run: Run) -> None:
+        from rspca.stages.fitting import require_bands
+
+        if not run.given:
+            require_bands(run, 3, "A composite", " Use rspca pca instead.")
+            self._groups(run, [False] * len(run.source.layout.bands))
+
+    def apply(self, run: Run) -> None:
+        import numpy as np
+
+        from rspca.kernels.groups import NAMES
+        from rspca.kernels.refine import group_weights
+        from rspca.stages import fitting
+
+        if run.given:
+            return
+        scaling = fitting.default_scaling(run, self.scale)
+        moments = fitting.measure_for(run, scaling).moments
+        groups, rule = self._groups(run, moments.constant.tolist())
+        run.note(rule)
+        variances = np.diag(moments.covariance)
+        spread = np.sqrt([variances[group].mean() for group in groups])
+        if (
+            self.scale is None
+            and scaling == "none"
+            and 0 < UNEQUAL_SPREAD * spread.min() <= spread.max()
+        ):
+            run.note(
+                "One group's spread is over a hundred times another's, so bands are scaled by std."
+            )
+            scaling = "std"
+
+        model = fitting.eigen_model(run, moments, scaling)
+        member = {band: name for name, group in zip(NAMES, groups, strict=True) for band in group}
+        bands = [
+            band.model_copy(update={"group": member.get(i)}) for i, band in enumerate(model.bands)
+        ]
+        weights = group_weights(fitting.model_covariance(run, model), groups, self.keep_signs)
+        model = fitting.with_channels(run, model.replace(bands=bands), "groups", NAMES, weights)
+        run.exhibits["group_model"] = model
+        fitting.publish(run, model)
+
+    def _groups(self, run: Run, constant: list[bool]) -> tuple[list[list[int]], str]:
+        """Indices into the run's bands for each group, and a sentence on how they were chosen."""
+        from rspca.kernels.groups import group_bands
+
+        bands = run.source.layout.bands
+        usable = [band for band, flat in enumerate(constant) if not flat]
+        automatic, rule = group_bands(
+            [band.wavelength for band in bands],
+            [band.color for band in bands],
+            usable if len(usable) >= 3 else range(len(bands)),
+        )
+        named = {key: self._find(run, key) for key in KEYS if getattr(self, key)}
+        owner: dict[int, str] = {}
+        for key, group in named.items():
+            for band in group:
+                if owner.setdefault(band, key) != key:
+                    raise RspcaError(
+                        f'Band {bands[band].name} is in both groups "{owner[band]}" and "{key}". '
+                        "Keep it in one."
+                    )
+        groups = []
+        for key, group in zip(KEYS, automatic, strict=True):
+            group = named.get(key) or [band for band in group if band not in owner]
+            if not group:
+                raise RspcaError(f'No band is left for group "{key}". Name its bands too.')
+            groups.append([band for band in group if not constant[band]] or group)
+        return groups, "Bands are grouped as named." if len(named) == 3 else rule
+
+    def _find(self, run: Run, key: str) -> list[int]:
+        try:
+            found = run.original.find_bands(getattr(self, key))
+        except RspcaError as error:
+            raise RspcaError(f'Group "{key}": {error}') from None
+        names = {run.original.source.layout.bands[band].name for band in found}
+        return [index for index, band in enumerate(run.source.layout.bands) if band.name in names]

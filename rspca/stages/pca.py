@@ -1,0 +1,143 @@
+"""The `pca` stage."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rspca.errors import RspcaError
+from rspca.stages.settings import Amount, AnyCase, Cost, CsvOutput, RasterStage, Scaling
+
+if TYPE_CHECKING:
+    from rspca.io.source import Layout
+    from rspca.kernels import Array
+    from rspca.model import Model
+    from rspca.stages.run import Run
+
+FEW_COMPONENTS = 10
+REGRESSION_ABOVE = 30  # bands
+
+
+def kept_count(run: Run, eigenvalues: Array, wanted: int | str) -> int:
+    from rspca.kernels.pca import how_many
+
+    if not len(eigenvalues):
+        raise RspcaError(f"Every band of {run.original.name} is constant, so it has no components.")
+    return how_many(eigenvalues, wanted)
+
+
+class Pca(RasterStage):
+    """Principal component scores as float32, NaN where any band is missing."""
+
+    name = "pca"
+    reuses_model = makes_model = True
+    fitting = ("method", "noise", "scale", "whiten")
+
+    components: Amount = Field(
+        "all", description='How many: a count, a share of variance such as 99%, "pareto" or "all".'
+    )
+    method: Annotated[Literal["eigen", "iterative", "mnf"], AnyCase] = Field(
+        "eigen",
+        description="iterative finds the same components by power iteration; mnf orders "
+        "them by signal-to-noise ratio.",
+    )
+    noise: Annotated[Literal["differences", "regression"] | None, AnyCase] = Field(
+        None,
+        description="With mnf, how noise is estimated. By default by differences of neighbours "
+        "or, above 30 bands, by regression on the other bands.",
+    )
+    scale: Scaling = Field(
+        None,
+        description="What bands are divided by. By default nothing, or std where units differ.",
+    )
+    whiten: bool = Field(False, description="Scale the scores to unit variance.")
+    loadings: CsvOutput = Field(None, description="Write the loadings as CSV.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.noise and self.method != "mnf":
+            raise ValueError("noise applies only with method mnf")
+        return self
+
+    def _by_differences(self, bands: int) -> bool:
+        noise = self.noise or ("regression" if bands > REGRESSION_ABOVE else "differences")
+        return self.method == "mnf" and noise == "differences"
+
+    def cost(self, layout: Layout, fitted: bool) -> Cost:
+        bands = len(layout.bands)
+        count = min(self.components, bands) if isinstance(self.components, int) else bands
+        work = 4 * bands * self._by_differences(bands)
+        return Cost(fits=() if fitted else ("Fitting",), writes=True, work=work, result=4 * count)
+
+    def check(self, run: Run) -> None:
+        from rspca.stages.fitting import require_bands
+
+        if not isinstance(self.components, int):
+            return
+        if not run.given:
+            require_bands(run, self.components, f"Keeping {self.components} components")
+        elif self.components > (held := len(run.given.components.names)):
+            raise RspcaError(f"The model holds {held} components. Ask for at most that many.")
+
+    def apply(self, run: Run) -> None:
+        import numpy as np
+
+        from rspca.io.csvfile import write_csv
+        from rspca.stages import fitting, products
+
+        if model := run.given:
+            held = len(model.components.names)
+            count = min(kept_count(run, np.array(model.eigenvalues), self.components), held)
+            model = model.replace(components=model.components.take(list(range(count))))
+        else:
+            model = self._fit(run)
+        components = model.components
+        # Later stages that need three channels go on with those that were fitted for them.
+        current = run.model
+        fitting.publish(run, model, components)
+        if current and current.channels and run.stages[-1] is not self:
+            run.model = current
+        if self.loadings:
+            rows = zip(model.bands, components.unit_loadings.T.tolist(), strict=True)
+            write_csv(
+                run.path(self.loadings),
+                ["band", "wavelength", *components.names],
+                ([band.name, band.wavelength, *values] for band, values in rows),
+            )
+        run.product = products.transformed(run.source, model, components, "components")
+        run.write(run.product, self.output, self)
+
+    def _fit(self, run: Run) -> Model:
+        import numpy as np
+
+        from rspca.kernels import pca
+        from rspca.stages import fitting
+
+        scaling = fitting.default_scaling(run, self.scale)
+        by_differences = self._by_differences(len(run.source.layout.bands))
+        few = isinstance(self.components, int) and self.components <= FEW_COMPONENTS
+        statistics = fitting.measure_for(
+            run, scaling, noise=by_differences, exact=self.method == "mnf" or not few
+        )
+        scales = pca.divisors(statistics.moments, scaling)
+        covariance, rounds = fitting.scaled(statistics.moments.covariance, scales), None
+        if self.method != "mnf":
+            found = pca.eigen(covariance)
+        elif not by_differences:
+            found = pca.mnf(covariance, pca.regression_noise(covariance))
+        elif statistics.noise.count > 1:
+            found = pca.mnf(covariance, fitting.scaled(statistics.noise.covariance, scales) / 2)
+        else:
+            raise RspcaError("Too few valid pixels are neighbours. Use --noise regression.")
+        count = kept_count(run, found.eigenvalues, self.components)
+        if self.method == "iterative":
+            leading, rounds = pca.iterative(covariance, count)
+            eigenvalues = np.append(leading.eigenvalues, found.eigenvalues[count:])
+            found = leading._replace(eigenvalues=eigenvalues)
+
+        found = pca.whitened(found) if self.whiten else found
+        model = fitting.new_model(run, statistics.moments, scaling, found, count, self.method)
+        model = model.replace(iterations=rounds, whitened=self.whiten)
+        run.record(model.bands, rmse=model.removed(list(range(count))))
+        return model

@@ -1,0 +1,57 @@
+"""Ways to read a source whole, and a source whose patches and gaps are known."""
+
+from dataclasses import replace
+
+import numpy as np
+from rasterio import Affine
+
+from rspca.io.source import PATCH, Source
+
+
+def noise(bands=3, height=24, width=30, dtype="uint16", seed=0, low=100, high=250):
+    return np.random.default_rng(seed).integers(low, high, (bands, height, width)).astype(dtype)
+
+
+def transform(size=10, left=500000, top=4200000):
+    return Affine(size, 0, left, 0, -size, top)
+
+
+def whole(source):
+    return source.read(source.layout.grid.window)
+
+
+def names(source):
+    return [band.name for band in source.layout.bands]
+
+
+def left_out(scene):
+    return {band.name: band.left_out for band in scene.catalog if band.left_out}
+
+
+def physical(source, block_shape=None):
+    """float64 in physical units, NaN where missing; read at once, or in blocks of this shape."""
+    layout, window = source.layout, source.layout.grid.window
+    values = np.empty((len(layout.bands), *window.shape))
+    for part in window.split(*(block_shape or window.shape)):
+        block = source.read(part)
+        assert block.window == part and block.values.dtype == layout.dtype
+        assert layout.masked or block.mask is None
+        valid = True if block.valid_samples is None else block.valid_samples
+        values[(..., *part.inside(window))] = np.where(valid, block.values.astype(float), np.nan)
+    return (values.T * layout.scales + layout.offsets).T
+
+
+class Patched(Source):
+    """Reports a patch, and a filled gap, for every sample of its last band."""
+
+    def __init__(self, parent):
+        self.parent, self.layout = parent, parent.layout
+
+    def read(self, window):
+        patches = np.zeros(window.size, PATCH)
+        patches["band"] = len(self.layout.bands) - 1
+        rows, columns = np.indices(window.shape).reshape(2, -1)
+        patches["row"], patches["col"] = rows + window.top, columns + window.left
+        gaps = np.zeros((2, len(self.layout.bands)), int)
+        gaps[0, -1] = window.size
+        return replace(self.parent.read(window), patches=patches, gaps=gaps)
