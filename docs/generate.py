@@ -1,4 +1,4 @@
-"""Write the files that come from the declarations of settings. The tests check that they are current."""
+"""Write the files that come from the declarations of settings. A test keeps them current."""
 
 from pathlib import Path
 

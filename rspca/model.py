@@ -193,8 +193,13 @@ class Model(_Frozen):
         """A compact table for notebooks: at most 12 bands and 5 components."""
         names, loadings = self.transform.names[:5], self.transform.unit_loadings[:5].T
         rows = [
-            [band.name, f"{band.wavelength:g}" if band.wavelength else "", band.group or ""]
-            + [f"{mean:.5g}", *(f"{value:+.3f}" for value in loading)]
+            [
+                band.name,
+                f"{band.wavelength:g}" if band.wavelength else "",
+                band.group or "",
+                f"{mean:.5g}",
+                *(f"{value:+.3f}" for value in loading),
+            ]
             for band, mean, loading in zip(self.bands, self.means, loadings, strict=True)
         ]
         if len(rows) > 12:

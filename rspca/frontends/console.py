@@ -1,4 +1,4 @@
-"""Progress and summaries for a terminal. Results go to standard output, the rest to standard error."""
+"""Progress and summaries. Results go to standard output, the rest to standard error."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ BAND_FIGURES = (
 
 
 def progress(quiet: bool) -> Progress:
-    """Bars on a terminal, or lines such as "progress: 40 Fitting" for a program that asks for them."""
+    """Bars on a terminal, or lines such as "progress: 40 Fitting" for a program that asks."""
     from rspca.stages.engine import no_progress
 
     if os.environ.get("RSPCA_PROGRESS") == "lines":
@@ -198,10 +198,11 @@ def scene_text(facts: Summary) -> str:
     ]
     header = ["#", "band", "nm", "group", "scale", "offset", "unit", "left out"]
     size = f"{facts['width']} x {facts['height']} pixels, {len(rows)} bands, {facts['dtype']}"
+    origin = facts["wavelengths_from"] or "nowhere; give --sensor or --wavelengths"
     lines = [
         f"{facts['scene']}: {size}" + (f", {facts['level']}" if facts["level"] else ""),
         f"Grid: {', '.join(place)}",
-        f"Wavelengths from: {facts['wavelengths_from'] or 'nowhere; give --sensor or --wavelengths'}",
+        f"Wavelengths from: {origin}",
         f"Missing: {'; '.join(facts['missing']) or 'nothing'}",
         "",
         _table(header, rows, most=len(rows)),

@@ -233,6 +233,6 @@ def _axis(coordinate: xarray.DataArray, usual: float) -> tuple[float, float]:
     step = (values[-1] - values[0]) / (len(values) - 1) if len(values) > 1 else usual
     if not step or np.abs(np.diff(values) - step).max(initial=0) > 0.05 * abs(step):
         raise RspcaError(
-            f"The {coordinate.name} coordinates are not evenly spaced. Put the array on a regular grid."
+            f"The {coordinate.name} coordinates are not evenly spaced. Use a regular grid."
         )
     return float(values[0]), float(usual if math.isclose(step, usual, rel_tol=1e-9) else step)

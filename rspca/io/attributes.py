@@ -44,7 +44,7 @@ class Attributes:
         return column, self.frame[column].to_numpy(float, na_value=np.nan)
 
     def labels(self, name: str | None) -> Array:
-        """What to call each row: this column, one called name, the first with text, or its number."""
+        """Each row's label: this column, one called name, the first with text, or its number."""
         words = [column for column in self.text.columns if not self.text.is_numeric(column)]
         name = name or min(words, key=lambda column: column.casefold() != "name", default=None)
         if name is None:

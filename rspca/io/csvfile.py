@@ -106,7 +106,7 @@ def read_text(path: str | Path, largest: int) -> str:
 
 
 def read_csv(path: str) -> Table:
-    """A table with a header, separated by commas, semicolons or tabs. Titles above it are skipped."""
+    """A table separated by commas, semicolons or tabs. Titles above its header are skipped."""
     text = read_text(path, LARGEST_FILE)
     try:
         delimiter = max(",;\t|", key=lambda mark: _regularity(_rows(text[:20_000], mark)))

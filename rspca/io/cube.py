@@ -70,7 +70,7 @@ def pixels_behind(cube: xarray.DataArray) -> Pixels | None:
 
 def _labelled(data: Any, layout: Layout) -> xarray.DataArray:
     grid, bands = layout.grid, layout.bands
-    # A rotated grid has no x and y axes: its coordinates count pixels, and GeoTransform places them.
+    # A rotated grid has no x and y axes: its coordinates count pixels; GeoTransform places them.
     a, b, c, d, e, f = tuple(grid.affine)[:6]
     a, c, e, f = (1, 0, 1, 0) if b or d else (a, c, e, f)
     reference = {"GeoTransform": " ".join(map(str, grid.affine.to_gdal()))}

@@ -12,7 +12,7 @@ from rspca.io.bands import written_by_rspca
 from rspca.io.grids import same_grid
 from rspca.io.probes import empty_bands, has_zero_collar, has_zero_gaps, is_small
 from rspca.io.products import Entry, Product, holds_counts
-from rspca.io.raster import RasterSource
+from rspca.io.raster import Raster
 from rspca.io.source import Source
 from rspca.io.stack import ZeroMasked, gather
 from rspca.kernels.missing import stored_nodata
@@ -21,7 +21,7 @@ from rspca.kernels.missing import stored_nodata
 def by_grid(entries: Sequence[Entry]) -> list[list[int]]:
     """The places of the entries that share each grid."""
     groups: list[list[int]] = []
-    found: dict[RasterSource, list[int]] = {}
+    found: dict[Raster, list[int]] = {}
     for place, entry in enumerate(entries):
         if entry.raster not in found:
             grid = entry.raster.layout.grid
@@ -35,7 +35,7 @@ def by_grid(entries: Sequence[Entry]) -> list[list[int]]:
 
 def stacked(entries: Sequence[Entry], tags: Mapping[str, str] | None = None) -> Source:
     """Entries on one grid as a source, with their own descriptions and the files' own masks."""
-    own: dict[RasterSource, list[Entry]] = {}
+    own: dict[Raster, list[Entry]] = {}
     for entry in entries:
         own.setdefault(entry.raster, []).append(entry)
     picks: dict[int, tuple[Source, int]] = {}
@@ -133,7 +133,7 @@ def _may_have_collar(entries: Sequence[Entry]) -> bool:
 def without_empty(product: Product, places: Iterable[int]) -> Product:
     """Leave out those of the bands at `places` that hold no valid sample."""
     entries = list(product.entries)
-    own: dict[RasterSource, list[int]] = {}
+    own: dict[Raster, list[int]] = {}
     for place in places:
         own.setdefault(entries[place].raster, []).append(place)
     for raster, chosen in own.items():

@@ -25,6 +25,7 @@ from rspca.io.limits import check_size
 from rspca.io.locations import file_name, safe_name
 from rspca.io.masks import area_files, open_area
 from rspca.io.products import LEVEL_TAG, Entry, Product, level_in
+from rspca.io.raster import Raster
 from rspca.io.scene import Scene
 from rspca.io.selection import choose_bands
 from rspca.io.sensors import find_sensor
@@ -42,7 +43,7 @@ _WITHOUT_DATA = ("empty", "bbl", "alpha")
 
 
 def open_scene(
-    inputs: Sequence[str],
+    inputs: Sequence[str] | Raster,
     *,
     sensor: str | Sequence[Mapping[str, Any]] | None = None,
     wavelengths: Sequence[float] | None = None,
@@ -58,8 +59,12 @@ def open_scene(
 
     With `frames`, the bands are frames in time: they keep their order, and must have one size.
     """
-    inputs = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
-    products = _described(find_products(inputs, variable, frames), sensor, wavelengths, frames)
+    if isinstance(inputs, Raster):
+        products = [Product.of(inputs)]
+    else:
+        locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
+        products = find_products(locations, variable, frames)
+    products = _described(products, sensor, wavelengths, frames)
     name = safe_name(common_name([product.name for product in products]))
     check_size(name, 1, 1, sum(len(product.entries) for product in products))
     refusals = (p.refusal or entry.raster.refusal for p in products for entry in p.entries)

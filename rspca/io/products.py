@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rspca.io.locations import stem
-from rspca.io.raster import RasterSource
+from rspca.io.raster import Raster
 from rspca.io.sensors import Sensor
 from rspca.io.source import Band, Source
 
@@ -20,7 +20,7 @@ class Entry:
     """A band, and where it is stored."""
 
     band: Band
-    raster: RasterSource
+    raster: Raster
     index: int = 0
     zero_is_missing: bool = False  # as well as `band.nodata`
     collar: object = None  # shared by the bands that are missing where all of them are zero
@@ -46,7 +46,7 @@ class Product:
     refusal: str | None = None
 
     @classmethod
-    def of(cls, raster: RasterSource) -> Product:
+    def of(cls, raster: Raster) -> Product:
         """One raster, as it declares itself."""
         bands = raster.layout.bands
         return cls(

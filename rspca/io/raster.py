@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from rasterio.crs import CRS
@@ -37,7 +37,44 @@ class SeveralVariables(RspcaError):
     """A file has no bands of its own, but subdatasets."""
 
 
-class RasterSource(Source):
+class Raster(Source):
+    """The bands of one file or array, which can be chosen and described anew without a read."""
+
+    location: str  # as messages show it
+    driver: str
+    files: tuple[Path, ...]
+    notes: list[str]
+    masks: list[str]  # what makes up `Block.mask`, in words
+    wavelength_origin: str | None
+    _indexes: list[int]  # from 1
+
+    def with_bands(self, bands: Sequence[Band]) -> Self:
+        """The same pixels, described otherwise."""
+        if len(bands) != len(self._indexes):
+            raise ValueError(f"{len(bands)} descriptions for {len(self._indexes)} bands")
+        other = copy.copy(self)
+        other.layout = replace(self.layout, bands=tuple(bands))
+        return other
+
+    def select(self, bands: Sequence[int]) -> Self:
+        if list(bands) == list(range(len(self._indexes))):
+            return self
+        other = copy.copy(self)
+        other._indexes = [self._indexes[band] for band in bands]
+        return other.with_bands([self.layout.bands[band] for band in bands])
+
+    @property
+    def refusal(self) -> str | None:
+        """Why its pixels cannot be used, though it can be described."""
+        if self.layout.dtype.kind != "c":
+            return None
+        return (
+            f"{self.location} holds complex values, which rspca does not analyse. "
+            "Convert them to amplitude or intensity first."
+        )
+
+
+class RasterSource(Raster):
     """All bands of one raster, with the metadata that it declares unless `bands` replaces it.
 
     Its internal or sidecar mask and its alpha band make up `Block.mask`.
@@ -51,8 +88,7 @@ class RasterSource(Source):
             location = str(Path(location).absolute())
         self._handles = Handles(location)
         self.location = self._handles.shown
-        self.notes: list[str] = []
-        self.masks: list[str] = []  # what makes up `Block.mask`, in words
+        self.notes, self.masks = [], []
         with self._handles.borrow() as dataset:
             self._describe(dataset)
             flags = dataset.mask_flag_enums
@@ -67,7 +103,7 @@ class RasterSource(Source):
             raise SeveralVariables(f"{self.location} has no bands. Name a raster, or a variable.")
         check_size(self.location, dataset.height, dataset.width, dataset.count)
         _refuse_truncated(dataset, self._handles)
-        self.driver: str = dataset.driver
+        self.driver = dataset.driver
         files = (self._handles.file, *map(local_file, dataset.files))
         self.files = tuple(dict.fromkeys(file for file in files if file))
         self._indexes = list(dataset.indexes)
@@ -121,31 +157,6 @@ class RasterSource(Source):
         if self._mask:
             self.masks.append("pixels outside the file's mask")
         self.layout = replace(self.layout, bands=tuple(bands), masked=bool(self.masks))
-
-    def with_bands(self, bands: Sequence[Band]) -> RasterSource:
-        """The same pixels, described otherwise."""
-        if len(bands) != len(self._indexes):
-            raise ValueError(f"{len(bands)} descriptions for {len(self._indexes)} bands")
-        other = copy.copy(self)
-        other.layout = replace(self.layout, bands=tuple(bands))
-        return other
-
-    def select(self, bands: Sequence[int]) -> RasterSource:
-        if list(bands) == list(range(len(self._indexes))):
-            return self
-        other = copy.copy(self)
-        other._indexes = [self._indexes[band] for band in bands]
-        return other.with_bands([self.layout.bands[band] for band in bands])
-
-    @property
-    def refusal(self) -> str | None:
-        """Why its pixels cannot be used, though it can be described."""
-        if self.layout.dtype.kind != "c":
-            return None
-        return (
-            f"{self.location} holds complex values, which rspca does not analyse. "
-            "Convert them to amplitude or intensity first."
-        )
 
     def read(self, window: Window) -> Block:
         if self.refusal:

@@ -38,7 +38,7 @@ def write_table(path: Path, name: str, batches: Iterable[pandas.DataFrame]) -> N
         write_csv(path, columns, itertools.chain.from_iterable(rows))
         return
 
-    tables = (_arrow(frame) for frame in frames)
+    tables: Iterator[pyarrow.Table] = map(_arrow, frames)
     head = next(tables)
     tables = itertools.chain([head], tables)
     if suffix == ".parquet":

@@ -11,7 +11,7 @@ MOST_SAMPLES = 1 << 22
 
 
 def lattice_step(pixels: int, bands: int) -> int:
-    """The spacing that keeps the sample of so many pixels small. It is odd, to miss tile patterns."""
+    """The spacing that keeps the sample of so many pixels small; odd, to miss tile patterns."""
     return math.ceil(math.sqrt(pixels / min(MOST_PIXELS, MOST_SAMPLES // bands))) | 1
 
 

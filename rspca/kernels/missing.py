@@ -41,7 +41,7 @@ def in_every_band(valid: Array) -> Array:
     """Reduce (band, y, x) flags to (y, x): True where all bands are."""
     bands = len(valid)
     if bands == 1 or valid.strides[0] != 1:
-        return valid.all(axis=0)
+        return np.all(valid, axis=0)
     # Reducing a short innermost axis is slow, so compare several bands in one integer.
     pixels = np.ascontiguousarray(valid.transpose(1, 2, 0))
     size = next(size for size in (8, 4, 2, 1) if bands % size == 0)

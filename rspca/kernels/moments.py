@@ -87,7 +87,7 @@ def _typical_pixel(values: Array, valid: Array | None) -> Array:
     places = np.linspace(0, height * width - 1, 61).astype(int)
     if valid is not None:
         flat = valid.ravel()
-        places = places[flat[places]] if flat[places].any() else flat.argmax(keepdims=True)
+        places = places[flat[places]] if flat[places].any() else np.array([flat.argmax()])
     return np.sort(values[:, places // width, places % width], axis=1)[:, len(places) // 2]
 
 

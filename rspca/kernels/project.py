@@ -40,7 +40,7 @@ def project(
 
 
 def physical(values: Array, valid: Array | None, scales: Array, offsets: Array) -> Array:
-    """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 where that is exact."""
+    """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 if it suffices."""
     out = values.astype(np.result_type(values.dtype, np.float32))
     if valid is not None:
         np.copyto(out, np.nan, where=~valid)

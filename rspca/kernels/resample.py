@@ -58,7 +58,7 @@ def resample(
     taps = rows.pixels, rows.weight, columns.pixels.astype(np.uintp), columns.weight
     for band, plane in enumerate(values):
         if valid is None or kept is None or valid[band].all():
-            blend(np.require(plane, requirements="CW"), *taps, rounded, result[band])
+            blend(np.require(plane, requirements=("C", "W")), *taps, rounded, result[band])
             continue
         if not valid[band].any():
             result[band], kept[band] = 0, False

@@ -51,7 +51,7 @@ def calibrate_residual(
     )
     fit = regress(reduce(merge_moments, joint), len(moments.mean))
     total = sum(np.nansum(_errors(tile, moments.mean, weights, fit), (1, 2)) for tile in tiles)
-    mae = total / moments.count
+    mae = np.divide(total, moments.count)
     # With three bands or fewer the rebuild is exact, and what is left is rounding.
     real = fit.rmse > 1e-4 * np.sqrt(np.diag(moments.covariance))
     ratios = np.divide(fit.rmse, mae, out=np.full_like(mae, np.nan), where=real)

@@ -142,7 +142,8 @@ def _run_resumable(single: Pipeline, progress: Progress, pool: Pool | None = Non
     read = [
         file for one in filter(None, (scene, *(pool.scenes if pool else ()))) for file in one.files
     ]
-    states = [_state(Path(file)) for file in (*read, *(single.input or ()), *single.side_inputs)]
+    named = map(Path, (*(single.input or ()), *single.side_inputs))
+    states = [_state(file) for file in (*read, *named)]
     digest = hashlib.sha256(
         json.dumps([__version__, _portable(single), states]).encode()
     ).hexdigest()

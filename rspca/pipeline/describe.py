@@ -57,14 +57,14 @@ def starter_pipeline(inputs: Sequence[str], reading: Reading) -> str:
     own = {"input": files[0] if len(files) == 1 else files}
     own |= reading.model_dump(mode="json", exclude_defaults=True)
     lines = [
-        f"# {scene.name}: {scene.grid.width} x {scene.grid.height} pixels, {len(bands)} bands in use.",
-        "# Save this in the current folder, since paths are relative to it, and run: rspca run FILE",
+        f"# {scene.name}: {scene.grid.width} x {scene.grid.height} pixels, {len(bands)} bands.",
+        "# Paths are relative to this file. Save it in the current folder, and run: rspca run FILE",
         "version: 1",
         *(f"{key}: {json.dumps(value)}" for key, value in own.items()),
         f"output_dir: {json.dumps(scene.name + '_rspca')}",
         "stages:",
         "  - detect: {impulses: impulses.gpkg}  # find impulse noise, and keep it as points",
-        "  - inpaint  # replace it; {max_gap: 32} also fills gaps, {output: clean.tif} saves the result",
+        "  - inpaint  # replace it; {max_gap: 32} also fills gaps, {output: clean.tif} saves",
     ]
     if not groups:
         lines.append("  - pca: {output: components.tif}  # a composite needs three bands")

@@ -113,7 +113,7 @@ def _walk(node: Any, place: Place, file: Path, lines: Lines, count: list[int]) -
     count[0] += 1
     if count[0] > MOST_VALUES or len(place) > DEEPEST:
         raise RspcaError(f"{file} expands to over {MOST_VALUES:,} values or {DEEPEST} levels.")
-    children = []
+    children: list[tuple[str | int, Any, Any]] = []
     if isinstance(node, SequenceNode):
         children = [(index, item, item) for index, item in enumerate(node.value)]
     elif isinstance(node, MappingNode):
@@ -156,8 +156,7 @@ def _matches(folder: Path, value: Any) -> list[Any]:
     if (
         not isinstance(value, str)
         or not glob.has_magic(value)
-        or (path == value
-        and NOT_A_PATH.match(value))
+        or (path == value and NOT_A_PATH.match(value))
         or Path(path).exists()
     ):
         return [path]

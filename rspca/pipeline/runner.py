@@ -14,6 +14,7 @@ from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
 from rspca.io.locations import redact
 from rspca.io.opening import open_scene
+from rspca.io.raster import Raster
 from rspca.io.scene import Scene
 from rspca.io.source import Source
 from rspca.model import Model
@@ -30,7 +31,7 @@ Summary = dict[str, Any]
 REPORT_BYTES = 120_000_000
 
 
-def open_input(settings: Reading, inputs: Sequence[str] | Source, frames: bool = False) -> Scene:
+def open_input(settings: Reading, inputs: Sequence[str] | Raster, frames: bool = False) -> Scene:
     reading = settings.model_dump(include=set(Reading.model_fields))
     return open_scene(inputs, frames=frames, **reading)
 

@@ -104,7 +104,7 @@ class Pipeline(Options):
 
 
 def map_paths(content: Mapping[str, Any], change: Any, declared: Any = Pipeline) -> dict[str, Any]:
-    """Unchecked pipeline content with `change(value, role, key)` applied to each setting that is a path."""
+    """Unchecked pipeline content with `change(value, role, key)` applied to each path."""
     fields, result = declared.declared(), dict(content)
     for key, value in content.items():
         if key in fields and (role := role_of(fields[key])) and role.is_path:

@@ -140,7 +140,7 @@ class Engine:
         pool = ThreadPoolExecutor(plan.workers, "rspca")
         try:
             with _blas().limit(limits=1):  # the workers own the cores
-                yield partial(pool.submit, _task, kernels), plan.queued
+                yield lambda window: pool.submit(_task, kernels, window), plan.queued
         finally:
             pool.shutdown(cancel_futures=True)
 

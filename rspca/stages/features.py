@@ -23,7 +23,7 @@ MOST_VALUES = 250_000_000  # in all the chips that are compared
 
 
 class Features(Stage):
-    """Describe objects by the algebra of their chips: the mean of the bands in their bounding boxes."""
+    """Describe objects by the algebra of their chips: the bands' mean in their bounding boxes."""
 
     name = "features"
 

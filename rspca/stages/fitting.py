@@ -74,7 +74,7 @@ def new_model(
     names: Sequence[str] = (),
     bands: Sequence[Band] = (),
 ) -> Model:
-    """A model that keeps the first `count` components, of the scene's bands unless others are given."""
+    """A model of the first `count` components, of the scene's bands unless others are given."""
     prefix = "MNF" if method == "mnf" else "PC"
     weights, loadings = components.weights[:count], components.loadings[:count]
     names = list(names) or [f"{prefix}{number}" for number in range(1, len(weights) + 1)]

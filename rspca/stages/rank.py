@@ -21,7 +21,7 @@ IDENTIFIER = re.compile(
 
 
 class Rank(Stage):
-    """Rate regions by the first principal component of their indicators, each scaled by its range."""
+    """Rate regions by the first principal component of their indicators, scaled by their ranges."""
 
     name, reads = "rank", "table"
 

@@ -127,7 +127,7 @@ def _why_empty(run: Run, found: Statistics) -> str:
     if found.moments.count:
         return f"{name} has only one valid pixel, and a fit needs more."
     if found.cloudy:
-        return f"{name} has no valid pixel that is free of cloud. Fit on another scene, and use --model."
+        return f"{name} has no valid pixel free of cloud. Fit on another scene, and use --model."
     common = reduce_blocks(run, source, _common_pixels, np.add, "Looking for valid pixels")
     names = [band.name for band in source.layout.bands]
     where = f" inside {run.options.fit_on}" if run.options.fit_on else ""
