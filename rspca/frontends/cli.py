@@ -162,3 +162,30 @@ def run(pipeline: str, dry_run: bool, as_json: bool, quiet: bool, **options: Any
     from rspca.pipeline.loading import load_pipeline
 
     _execute(load_pipeline(pipeline, **_given(options)), as_json, quiet, dry_run)
+
+
+@main.group()
+def qgis() -> None:
+    """Set up the QGIS plugin."""
+
+
+@qgis.command(cls=Guarded)
+@click.option("--zip", "archive", metavar="FILE", help="Write an installable plugin instead.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@click.option("--profile", metavar="NAME", help="The QGIS user profile, if not the default one.")
+def install(archive: str | None, overwrite: bool, profile: str | None) -> None:
+    """Install or update the plugin in your QGIS profile, with the path to this rspca."""
+    from rspca.frontends.qgis.install import install
+
+    click.echo(console.printable(install(archive, profile, overwrite)), err=True)
+
+
+@qgis.command(hidden=True, context_settings={"allow_interspersed_args": False})
+@click.argument("file")
+@click.argument("arguments", nargs=-1)
+def stoppable(file: str, arguments: tuple[str, ...]) -> None:
+    """Run a command that stops and cleans up when FILE appears."""
+    from rspca.frontends.qgis.stopping import stop_when_exists
+
+    stop_when_exists(file)
+    main(arguments, prog_name="rspca")

@@ -1,0 +1,1 @@
+"""The QGIS plugin, and what installs it. Only `plugin/` runs inside QGIS."""

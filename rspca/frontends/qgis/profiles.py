@@ -1,0 +1,82 @@
+"""Where QGIS keeps a user's profile, and the setting in it that enables a plugin."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from rspca.errors import RspcaError
+from rspca.files import Staging
+
+GENERATIONS = ("QGIS3", "QGIS4")  # each has profiles of its own
+
+
+class Profile(NamedTuple):
+    plugins: Path
+    settings: Path
+
+
+def find_profiles(name: str | None = None) -> list[Profile]:
+    """The named or the default profile of each generation of QGIS that has been started."""
+    custom = os.environ.get("QGIS_CUSTOM_CONFIG_PATH")
+    organisation = "qgis.org" if sys.platform == "darwin" else "QGIS"
+    profiles = []
+    for generation in GENERATIONS:
+        root = (Path(custom) if custom else _data_folder() / "QGIS" / generation) / "profiles"
+        folder = root / (name or _default_name(root))
+        profiles.append(
+            Profile(folder / "python" / "plugins", folder / organisation / f"{generation}.ini")
+        )
+    used = [profile for profile in profiles if profile.settings.exists()]
+    if name and not used:
+        raise RspcaError(f'QGIS has no profile "{name}". See Settings > User Profiles in QGIS.')
+    return used or profiles[:1]
+
+
+def _data_folder() -> Path:
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Application Support"
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+
+
+def _default_name(root: Path) -> str:
+    try:
+        text = (root / "profiles.ini").read_text("utf-8", "replace")
+    except OSError:
+        return "default"
+    found = re.search(r"^defaultProfile=(.+)$", text, re.MULTILINE)
+    return found[1] if found and (root / found[1]).is_dir() else "default"
+
+
+def enable(settings: Path, plugin: str) -> bool:
+    """Switch a plugin on, and keep every other byte. False if that cannot be done safely."""
+    file = settings.resolve()
+    locked = file.with_name(file.name + ".lock").exists()  # QGIS is writing it
+    if locked or (file.exists() and not os.access(file, os.W_OK)):
+        return False
+    try:
+        before = file.read_bytes() if file.exists() else b""
+        with Staging(overwrite=True) as staging:
+            staged = staging.reserve(file)
+            staged.write_bytes(_enabled(before, plugin.encode()))
+            if file.exists():
+                shutil.copymode(file, staged)  # it may hold passwords
+            staging.commit()
+    except (OSError, RspcaError):
+        return False
+    return True
+
+
+def _enabled(text: bytes, plugin: bytes) -> bytes:
+    """Edited as text, because configparser would alter Qt's own escapes and key cases."""
+    newline = b"\r\n" if b"\r\n" in text else b"\n"
+    entry = newline + plugin + b"=true"
+    section = re.search(rb"(?ms)^\[PythonPlugins\](.*?)(?=^\[|\Z)", text)
+    if section is None:
+        return text + newline + b"[PythonPlugins]" + entry + newline
+    others = re.sub(rb"\r?\n" + plugin + rb" *=[^\r\n]*", b"", section[1])
+    return text[: section.start(1)] + entry + others + text[section.end(1) :]
