@@ -173,6 +173,10 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
         run.original = run.scene = run.original.with_layers(decode)
     for stage in run.stages:
         stage.apply(run)
+    if pipeline.report:
+        from rspca.pipeline.previews import follow_previews
+
+        follow_previews(run)
     if pipeline.outputs:
         run.finish()
     if pipeline.save_model and run.model:

@@ -52,7 +52,7 @@ class Colorspace(RasterStage):
         energies = np.diag(matrix @ color.second_moments(moments) @ matrix.T)
         back = color.YCRCB_TO_RGB.T if is_ycrcb else matrix
         names = ("Y", "Cr", "Cb") if is_ycrcb else ("C1", "C2", "C3")
-        source = run.source.select(rgb)
+        source = run.exhibits["rgb_source"] = run.source.select(rgb)
         model = fitting.new_model(
             run, moments, "none", pca.Components(energies, matrix, back), 3, self.space, names,
             source.layout.bands,

@@ -81,6 +81,7 @@ class Features(Stage):
         columns = dict(zip([*names, *(f"kl{i}" for i in numbers)], values.T, strict=True))
         fields = {"status": status, "chip_rows": height, "chip_cols": width, **columns}
         run.table = add_fields(run, frame, fields)
+        run.exhibits["chip_space"] = run.summary["eigenvalues"], values[:, -self.components :]
         run.summary["objects"] = dict(Counter(status))
         run.write_table(self.output)
 

@@ -1,0 +1,47 @@
+"""Arrays as pictures inside the page."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.image import imsave
+
+from rspca.kernels import Array
+from rspca.kernels.project import stretch_limits
+from rspca.report.canvas import data_url
+
+MISSING = (255, 214, 240)  # pale pink
+LOSSLESS_PIXELS = 160 * 160  # larger pictures are JPEG, to keep the page small
+Limits = Sequence[Sequence[float]] | Array
+
+
+def limits_of(layers: Array, percents: tuple[float, float] = (2, 98)) -> Array:
+    """(layer, 2): a stretch from the pixels that are valid in every layer."""
+    pixels = layers[:, np.isfinite(layers).all(axis=0)].astype(float)
+    return stretch_limits(pixels if pixels.size else np.zeros((len(layers), 1)), percents)
+
+
+def stretched(layers: Array, limits: Limits | None = None) -> Array:
+    """(layer, y, x) from 0 to 1; NaN stays."""
+    low, high = np.array(limits_of(layers) if limits is None else limits).T[..., None, None]
+    return ((layers - low) / (high - low)).clip(0, 1)
+
+
+def image_url(layers: Array, limits: Limits | None = None, cover: Array | None = None) -> str:
+    """One layer as grey or three as colour, fading to MISSING as `cover` falls from 1 to 0."""
+    levels = np.moveaxis(stretched(layers, limits), 0, -1)
+    held = np.isfinite(levels).all(axis=-1) * (1 if cover is None else cover)
+    rgb = 255 * np.nan_to_num(levels) * held[..., None] + MISSING * (1 - held[..., None])
+    kind = "png" if held.size <= LOSSLESS_PIXELS else "jpeg"
+    content = io.BytesIO()
+    imsave(
+        content,
+        np.ascontiguousarray(rgb.round(), np.uint8),
+        format=kind,
+        origin="upper",
+        metadata={"Software": None} if kind == "png" else None,  # type: ignore[dict-item]
+        pil_kwargs={"quality": 85, "subsampling": 0} if kind == "jpeg" else None,
+    )
+    return data_url(kind, content.getvalue())
