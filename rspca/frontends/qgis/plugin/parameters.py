@@ -63,10 +63,10 @@ def definitions(form: Form) -> list[QgsProcessingParameterDefinition]:
 
 def _definition(field: Field, form: Form) -> QgsProcessingParameterDefinition:
     kind, extra = _class_of(field, form)
-    optional = not field.required and field.kind != "switch"
-    definition = kind(
-        field.name, field.label, defaultValue=field.default, optional=optional, **extra
-    )
+    is_switch = field.kind == "switch"
+    default = bool(field.default) if is_switch else field.default
+    optional = not (field.required or is_switch)
+    definition = kind(field.name, field.label, defaultValue=default, optional=optional, **extra)
     definition.setHelp(escape(field.help, quote=False))
     if field.advanced:
         definition.setFlags(definition.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
