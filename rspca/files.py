@@ -51,7 +51,7 @@ class Staging:
             folder = tempfile.mkdtemp(prefix=".rspca-", dir=target.parent)
         except OSError as error:
             raise RspcaError(f"Cannot write {target}: {error.strerror}.") from None
-        # Absolute, so that GDAL never takes it for a URL; and no name that a search would find.
+        # Absolute, so that GDAL never takes it for a URL.
         self.staged[target] = Path(folder, "partial" + target.suffix).absolute()
         return self.staged[target]
 

@@ -4,8 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import rasterio
+import shapely
 from rasterio.enums import Resampling
 from rasterio.windows import Window, from_bounds
 
@@ -32,6 +34,14 @@ def main(originals):
     with rasterio.open(originals / "l7_olinda/L7_ETMs.tif") as scene:
         credit = "Landsat 7, USGS; from the R package stars (Apache-2.0)"
         write("olinda.tif", scene.read(), ETM, credit, crs=scene.crs, transform=scene.transform)
+        (HERE / "tiles").mkdir(exist_ok=True)
+        for name, left in (("west", 0), ("east", 174)):
+            window = Window(left, 100, 174, 174)
+            place = {"crs": scene.crs, "transform": scene.window_transform(window)}
+            write(f"tiles/{name}.tif", scene.read(window=window), ETM, credit, **place)
+        corners = [(x, y) for y in range(4, 336, 20) for x in range(4, 333, 20)]
+        plots = [shapely.box(*scene.window_bounds(Window(x, y, 16, 16))) for x, y in corners]
+        geopandas.GeoSeries(plots, crs=scene.crs).to_file(HERE / "plots.gpkg")
 
     with rasterio.open(originals / "s2_l1c_13band/s2_B02.jp2") as scene:
         window = Window(700, 500, 384, 384)

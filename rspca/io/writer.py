@@ -6,7 +6,7 @@ import logging
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -105,10 +105,7 @@ class Writer:
             options |= CODECS[compress]
         colors = [ColorInterp[band.color] for band in layout.bands]
         is_rgb = [band.color for band in layout.bands[:3]] == ["red", "green", "blue"]
-        with (
-            self._guarded(),
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        ):
+        with self._guarded(), _unplaced():
             self._dataset = dataset = rasterio.open(
                 self._first, "w", driver="GTiff", height=grid.height, width=grid.width,
                 count=len(layout.bands), dtype=encoding.dtype, nodata=encoding.nodata,
@@ -134,7 +131,7 @@ class Writer:
                 self._dataset.write_mask(mask, window=window.ranges)
 
     def finish(self) -> None:
-        with self._guarded():
+        with self._guarded(), _unplaced():
             self._dataset.close()
             if self.cog:
                 level = {"level": 1} if CODECS[self.compress] else {}
@@ -144,8 +141,21 @@ class Writer:
                     bigtiff="if_safer", overview_resampling="average", num_threads=self.threads,
                     **level, **predictor,
                 )  # fmt: skip
+            self._verify()
         for leftover in self.path.parent.glob("plain.tif*"):
             leftover.unlink()
+
+    def _verify(self) -> None:
+        """GDAL reports no failure of its last, buffered write. So there must be room left over,
+        and the end of the file must read back."""
+        with self.path.open("ab", buffering=0) as stream:
+            size = stream.tell()
+            for _ in range(2):  # a write that only partly fits raises no error
+                stream.write(bytes(1 << 16))
+            stream.truncate(size)
+        with rasterio.open(self.path) as dataset:
+            corner = Window(dataset.height - 1, dataset.width - 1, 1, 1)
+            dataset.read(dataset.count, window=corner.ranges, masked=True)
 
     def close(self) -> None:
         """Let go of the file, finished or not."""
@@ -164,12 +174,19 @@ class Writer:
                 yield
         except (RasterioError, CPLE_BaseError) as error:
             failures.seen.append(str(error.__cause__ or error))
+        except OSError as error:
+            failures.seen.append(str(error.strerror))
         finally:
             log.removeHandler(failures)
             log.setLevel(level)
         if failures.seen:
             cause = failures.seen[0].replace(str(self._first), self.name).rstrip(".")
             raise RspcaError(f"Cannot write {self.name}: {cause}. Check that the disk has room.")
+
+
+def _unplaced() -> AbstractContextManager[None]:
+    """Allow a file without georeferencing."""
+    return warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
 
 
 class _Failures(logging.Handler):

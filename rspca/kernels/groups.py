@@ -32,11 +32,15 @@ def group_bands(
             rule = "Bands are grouped by their colour interpretation."
             return Grouping(_by_wavelength(nominal).groups, rule)
 
+    bands = list(usable)
+    # Nearly every stack of four to six bands is blue, green, red and then infrared.
+    usual = 4 <= len(bands) == len(colors) <= 6
+    split = "as blue, green, red and then infrared" if usual else "and split into thirds"
     rule = (
-        "Warning: the bands have no wavelengths, so file order is taken as rising wavelength "
-        "and split into thirds. Give sensor, wavelengths or the groups if that is wrong."
+        f"Warning: the bands have no wavelengths, so file order is taken as rising wavelength, "
+        f"{split}. Give sensor, wavelengths or the groups if that is wrong."
     )
-    return Grouping(_thirds(list(usable)), rule)
+    return Grouping((bands[3:], bands[1:3], bands[:1]) if usual else _thirds(bands), rule)
 
 
 def _by_wavelength(bands: dict[int, float]) -> Grouping:

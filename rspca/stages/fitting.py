@@ -54,7 +54,7 @@ def measure_for(run: Run, scaling: Scaling, **wanted: bool) -> Statistics:
     varying = len(bands) - len(constant)
     if (rank := pca.rank(moments.covariance)) < varying:
         run.note(
-            f"The {varying} varying bands span only {rank} dimensions: some are duplicates or "
+            f"The {varying} varying bands have rank {rank}: some are duplicates or "
             "combinations of others, or there are too few pixels."
         )
     return statistics
@@ -202,6 +202,7 @@ def publish(run: Run, model: Model, transform: Transform | None = None) -> None:
     """Make this the run's model, and the one that the summary describes."""
     transform = transform or model.transform
     run.model = model
+    run.exhibits.setdefault("models", []).append((model, transform))
     run.summary.setdefault("pixels_used", model.pixels_used)
     run.summary |= {
         "method": transform.method,

@@ -11,7 +11,7 @@ from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
 from rspca.stages.settings import VECTOR, Basis, Cost, Listed, Role, Stage, VectorFile, ending_in
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
+    from rspca.io.source import Layout, Source
     from rspca.stages.run import Run
 
 SUFFIXES = (".csv", ".png", *VECTOR[:-1])
@@ -73,13 +73,18 @@ class Spectrum(Stage):
         from rspca.stages import fitting, products
 
         model = fitting.channel_model(run, self.name)
-        model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
+        rebuilt: Source
+        if run.given and not (self.basis or model.rebuild):
+            run.note("The model has no coefficients, so spectra are rebuilt on the linear basis.")
+            rebuilt = products.inverted(
+                products.channels(run.source, model), model, model.transform
+            )
+        else:
+            model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
+            rebuilt = products.Rebuilt(products.channels(run.source, model), model)
         fitting.publish(run, model)
         points, bands = self._points(run), run.source.layout.bands
-        sources = {
-            "original": run.bands_of(run.original),
-            "rebuilt": products.Rebuilt(products.channels(run.source, model), model),
-        }
+        sources = {"original": run.bands_of(run.original), "rebuilt": rebuilt}
         spectra = {key: np.full((len(points), len(bands)), np.nan) for key in sources}
         # By rows, so that neighbouring points find their tile still decoded.
         for index, row, col in (
@@ -96,6 +101,7 @@ class Spectrum(Stage):
         table["name"] = [band.name for band in bands] * len(points)
         table["wavelength"] = np.array([band.wavelength for band in bands] * len(points), float)
         run.table = table.assign(**{key: values.ravel() for key, values in spectra.items()})
+        run.exhibits["spectra"] = run.table
         if self.output and self.output.lower().endswith(".png"):
             from rspca.report.charts import save_png, spectra_chart
 

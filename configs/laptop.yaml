@@ -1,0 +1,3 @@
+# Leave room for QGIS and a browser.
+workers: 2
+memory: 1GB

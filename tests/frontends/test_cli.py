@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_array_equal
+from rasterio.rio.main import main_group
+
+from tests.running import column, invoke, refusal, summary
+from tests.support import OLINDA, SENTINEL2, read, write_scene
+
+
+def test_unusable_scenes_get_one_message(tmp_path):
+    (tmp_path / "text.tif").write_text("not a raster")
+    write_scene(tmp_path / "two.tif", read(OLINDA)[:2])
+    write_scene(tmp_path / "empty.tif", np.zeros((4, 9, 9), "uint8"), nodata=0)
+    causes = {
+        "absent": "does not exist",
+        "text": "Cannot open",
+        "two": "3 bands",
+        "empty": "no valid pixel",
+    }
+    for name, cause in causes.items():
+        assert cause in refusal(
+            "composite", tmp_path / f"{name}.tif", "-o", tmp_path / "new/out.tif"
+        )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("composite --bands B9", "B9"),
+        ("composite --ir 9", "9"),
+        ("composite --rgb 1,2,3", "only with colors pca"),
+        ("composite --no-clean --gate 2", "--gate: cannot apply"),
+        ("composite --colors pca --ir 4", "--ir: cannot apply"),
+        ("pca --components 7", "has 6"),
+        ("pca --components 0", "--components"),
+        ("pca --bands 1 --bands 2", "more than once"),
+        ("pca --memory 20MB", "This run needs"),
+        ("pca --model nowhere.json", "nowhere.json"),
+    ],
+)
+def test_options_that_cannot_work_get_one_message(words, cause, tmp_path):
+    assert cause in refusal(*words.split(), OLINDA, "-o", tmp_path / "out.tif")
+
+
+def test_info_describes_the_bands():
+    facts = summary("info", SENTINEL2)
+    assert column(facts, "wavelength")[:4] == [490, 560, 665, 705]
+    assert column(facts, "group")[:4] == ["ultraviolet", "visible", "visible", "infrared"]
+    assert "B8A" in invoke("info", SENTINEL2).stdout
+
+
+def test_pca_prints_shares_and_signed_loadings_unless_quiet(tmp_path):
+    facts = summary("pca", OLINDA, "-o", tmp_path / "a.tif")
+    shown = invoke("pca", OLINDA, "-o", tmp_path / "b.tif").stdout
+    assert f"{facts['eigenvalues'][0] / sum(facts['eigenvalues']):.2%}" in shown
+    assert all(f"{value:+.3f}" in shown for value in facts["loadings"][1])
+    assert invoke("pca", OLINDA, "-o", tmp_path / "c.tif", "--quiet").output == ""
+
+
+def test_help_loads_no_heavy_library():
+    words = [sys.executable, "-X", "importtime", "-m", "rspca", "composite", "--help"]
+    lines = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.split("|")[-1].strip() for line in lines}
+    assert "click" in loaded and not loaded & {"numpy", "rasterio", "dask", "scipy", "rich"}
+
+
+def test_rio_runs_the_same_commands(tmp_path):
+    summary("composite", OLINDA, "-o", tmp_path / "a.tif")
+    words = ["rspca", "composite", str(OLINDA), "-o", str(tmp_path / "b.tif")]
+    assert CliRunner().invoke(main_group, words).exit_code == 0
+    assert_array_equal(read(tmp_path / "a.tif"), read(tmp_path / "b.tif"))
