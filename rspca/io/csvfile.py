@@ -17,6 +17,7 @@ LARGEST_FILE = 200_000_000  # bytes
 EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234: either reading is possible
+TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.IGNORECASE)
 
 
 def as_text(value: Any) -> Any:
@@ -130,18 +131,25 @@ def read_csv(path: str) -> Table:
         raise RspcaError(f"{path}, line {line}: the header holds only numbers. Name the columns.")
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise RspcaError(f'{path}, line {line}: two columns are named "{repeated[0]}". Rename one.')
-    for line, cells in body:
-        if len(cells) > len(header):
-            raise RspcaError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {len(header)}. "
-                f'Put quotes around cells that contain "{delimiter}".'
-            )
+    _check_rows(path, len(header), body, delimiter)
     columns = {
         name or f"column_{index + 1}": cells
         for index, name in enumerate(header)
         if any(cells := [row[index] if index < len(row) else "" for _, row in body]) or name
     }
     return Table(path, columns, [line for line, _ in body], delimiter)
+
+
+def _check_rows(path: str, width: int, body: list[tuple[int, list[str]]], delimiter: str) -> None:
+    for line, cells in body:
+        if len(cells) > width:
+            raise RspcaError(
+                f"{path}, line {line}: {len(cells)} cells under a header of {width}. Keep one "
+                f'header line, and put quotes around cells that contain "{delimiter}".'
+            )
+    line, cells = body[-1]
+    if TOTAL.fullmatch(label := next(filter(None, cells))):
+        raise RspcaError(f'{path}, line {line}: "{label}" sums up the other rows. Remove it.')
 
 
 def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -152,7 +160,7 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].lower().startswith("sep="):
+        if cells and not cells[0].lower().startswith(("sep=", "```")):
             rows.append((reader.line_num, cells))
     return rows
 

@@ -58,6 +58,10 @@ def _from_csv(file: str, crs: str | None) -> geopandas.GeoDataFrame:
             f"{listed(table.columns)}."
         )
     x, y = (table.numbers(columns[name]) for name in pair)
+    for line in np.array(table.lines)[np.isnan(x) | np.isnan(y)][:1]:
+        raise RspcaError(
+            f"{file}, line {line}: {' or '.join(pair)} is empty. Fill it in, or remove the row."
+        )
     labels = {name: table.columns[columns[name]] for name in LABELS if name in columns}
     geometry = geopandas.points_from_xy(x, y)
     if pair in GEOGRAPHIC and crs:

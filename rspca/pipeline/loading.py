@@ -99,6 +99,10 @@ def _parse(file: Path) -> tuple[dict[str, Any], Lines]:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         problem = problem.split(" with value")[0].replace("found duplicate key", "repeats the key")
+        if mark and re.search(
+            "[\t\xa0]", "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1])
+        ):
+            problem += "; use plain spaces in place of tabs and no-break spaces"
         where = f"{file}, line {mark.line + 1}" if mark else file
         raise RspcaError(redact(f"{where}: not valid YAML: {problem}.")) from None
     if not isinstance(content, dict):

@@ -150,6 +150,8 @@ def _worded(problem: Any) -> str:
     if problem["type"] == "missing":
         inner = problem["loc"][-1] if len(problem["loc"]) > 1 else None
         return "needs more values." if isinstance(inner, int) else f"{inner or 'this'} is required."
+    if problem["input"] is None:
+        return "has no value. Give one, or remove the key."
     if problem["type"] == "too_long":
         return (
             f"takes {problem['ctx']['max_length']} values, not {problem['ctx']['actual_length']}."

@@ -40,6 +40,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
             ["line 3", "cannot apply"],
         ),
         ("stages:\n  - pca:\n    output: out.tif\n", ["line 3", "indented"]),
+        ("sensor:\xa0landsat-7\n" + PCA, ["no-break spaces"]),
         (PCA + "version: 2\n", ["line 4", "version"]),
         (PCA + "extends: pipeline.yaml\n", ["loop"]),
         pytest.param(PCA + BOMB, ["expands"], id="aliases"),
