@@ -14,6 +14,7 @@ _ENDS = np.array(
     + [2**bits - 1 for bits in range(8, 17)],
     float,
 )
+_NATURAL = 0.6  # weight of a spike in most bands that has the spectrum of a real object
 
 
 def _at_an_end(values: Array, limits: Array) -> Array:
@@ -28,7 +29,7 @@ def dropouts(tiles: Tiles, model: DetailModel) -> Array:
     found = np.full(len(model.bands), np.nan)
     for index in np.flatnonzero(np.isin(model.limits[0], _ENDS)):
         band, least = model.bands[index], model.limits[0, index]
-        reach = least + max(model.units[index] / 4, model.steps[index])
+        reach = least + max(model.units[index] / 2, 2 * model.steps[index])
         count = pairs = near = 0
         for values, valid in tiles:
             present = True if valid is None else valid[band]
@@ -78,11 +79,13 @@ def saturates(counts: Array) -> tuple[bool, bool]:
     return lower, upper
 
 
-def garbled(details: Details, model: DetailModel) -> tuple[Array, Array]:
-    """The pixels that spike in over half of their bands (three at least), and their scores.
+def garbled(details: Details, model: DetailModel) -> tuple[Array, Array, Array]:
+    """The pixels that spike in over half of their bands (three at least), and two scores each.
 
     The score is the length √(dᵀP d / N) of the pixel's detail over the median length among its
     neighbours, or over 1 if that is more. The optics spread a real object into its neighbours.
+    Where pixels are too coarse for that, its spectrum still speaks for it: the second, cautious
+    score allows for that.
     """
     spikes = (np.abs(details.sides) > 0).sum(axis=1)
     usable = np.isfinite(details.sides).sum(axis=1)
@@ -92,7 +95,17 @@ def garbled(details: Details, model: DetailModel) -> tuple[Array, Array]:
     around = np.sort(lengths[:, :CENTRE], axis=1)
     middle = around[np.arange(len(pixels)), np.isfinite(around).sum(axis=1) // 2]
     solitude = np.abs(details.sides[pixels]).max(axis=1)
-    return pixels, solitude * np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
+    scores = solitude * np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
+    natural = _natural(details.relative[pixels, :, CENTRE], lengths[:, CENTRE], model.precision)
+    return pixels, scores, np.where(natural, _NATURAL * scores, scores)
+
+
+def _natural(details: Array, lengths: Array, precision: Array) -> Array:
+    """Whether (pixel, band) details of these `lengths`, dᵀP d / N, point as the ground's do.
+
+    dᵀP d / dᵀd is about N / tr P⁻¹ for the ground, and far more for a random direction.
+    """
+    return lengths * np.trace(np.linalg.inv(precision)) < 2 * sum(band**2 for band in details.T)
 
 
 def _squared_lengths(relative: Array, precision: Array) -> Array:

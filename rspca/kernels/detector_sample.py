@@ -10,6 +10,8 @@ from rspca.kernels import Array
 from rspca.kernels.spikes import patches_at, strips
 
 _SAMPLE_PIXELS, _SAMPLE_VALUES = 400_000, 6_000_000
+# With a common seed, the scatter would fall on the very pixels of noise simulated with that seed.
+_SEED = 0x9E3779B97F4A7C15
 
 # Each tile is (band, y, x) values, and valid flags or None.
 Tiles: TypeAlias = Sequence[tuple[Array, Array | None]]
@@ -58,7 +60,7 @@ def census(tiles: Tiles) -> tuple[Array, Array]:
 
 def scattered_patches(tiles: Tiles, bands: Array, share: float) -> Array:
     """(pixel, band, 9) patches at a fixed scatter of that share of the valid pixels."""
-    rng, patches = np.random.default_rng(0), []
+    rng, patches = np.random.default_rng(_SEED), []
     for values, valid in tiles:
         for _, strip in strips(values, valid, bands):
             inside = np.zeros(strip.shape[1:], bool)

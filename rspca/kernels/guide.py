@@ -10,8 +10,9 @@ from rspca.kernels import Array
 _ROUNDS = 5
 _MOST_IMPUTED = 32  # per observation; more cost too much and say too little
 _SAMPLES = 1_500_000  # observations × bands
+_MOST_OBSERVATIONS = 30_000
 _MOST_TENSION = 16.0  # its square root is the reach of a slope into a hole, in pixels
-RIDGE = 1e-7  # on a unit diagonal; keeps duplicated bands solvable
+_RIDGE = 1e-7  # on a unit diagonal; keeps duplicated bands solvable
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _observations(cubes: Sequence[Array]) -> Array:
     bands = len(cubes[0])
     pixels = [cube.reshape(bands, -1) for cube in cubes]
     held = [np.flatnonzero(np.isfinite(part).any(axis=0)) for part in pixels]
-    step = 1 + sum(map(len, held)) // max(_SAMPLES // bands, 3 * bands)
+    step = 1 + sum(map(len, held)) // max(min(_SAMPLES // bands, _MOST_OBSERVATIONS), 3 * bands)
     return np.concatenate([part[:, at[::step]].T for part, at in zip(pixels, held, strict=True)])
 
 
@@ -97,7 +98,7 @@ def _robust_correlation(steps: Array) -> tuple[Array, Array, Array]:
     filled = np.nan_to_num(steps)
     weights = restraint((filled**2).sum(axis=1))
     # A sample that is small for its bands fits chance relations unless they are damped.
-    ridge = RIDGE + (bands / count) ** 2 / 100
+    ridge = _RIDGE + (bands / count) ** 2 / 100
     for _ in range(_ROUNDS):
         weighted = filled * np.sqrt(weights / weights.sum())[:, None]
         covariance = weighted.T @ weighted

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 from rspca.kernels.holes import CUT, HOLE, KNOWN, WALL, connect
 from rspca.kernels.multigrid import Multigrid
 
@@ -56,7 +56,7 @@ class Batch:
         return centres, nodes, np.stack([bend, side]), self._unpad(centres[bend] + cross[side])
 
     def solve(self, band: Array, heat: Array | None = None, tension: float = 0) -> Array:
-        """The band's values at (`rows`, `cols`), to a tenth of a step if it holds integers.
+        """The band's values at (`rows`, `cols`), to a quarter of a step if it holds integers.
 
         They minimise |∇u − g|² + `tension` |Δu − div g|², where padded `heat` is −div g, or
         None for the plain equation.
@@ -82,7 +82,7 @@ class Batch:
                 _spread_bends(nodes, tension * wanted, load)
                 extra = partial(_add_bending, nodes, tension)
         step = 0 if band.dtype.kind == "f" else 1
-        tolerance = min(max(step / 10 / unit, _PRECISION), 1e-3)
+        tolerance = min(max(step / 4 / unit, _PRECISION), 1e-3)
         return middle + unit * self._multigrid.solve(load, tolerance, extra)
 
 
@@ -109,7 +109,7 @@ def batches(state: Array, wanted: Array, smooth: Array | None) -> tuple[Iterator
     return (Batch(state, part, smooth, number) for part in parts), adrift
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _link(
     state: Array, width: int, found: Array, number: Array
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
@@ -146,7 +146,7 @@ def _link(
     return pixels, links, diagonal, rim[:rims].copy(), rim_pixels[:rims].copy(), cut[:cuts].copy()
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _find_bends(
     state: Array, smooth: Array, cross: Array, pixels: Array, number: Array
 ) -> tuple[Array, Array]:
@@ -173,7 +173,7 @@ def _find_bends(
     return centres[:count], nodes[:count]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _spread_bends(nodes: Array, bends: Array, out: Array) -> None:
     """out += Lᵀ bends, at hole pixels; `out` has one element for each."""
     for cross in range(len(nodes)):
@@ -182,7 +182,7 @@ def _spread_bends(nodes: Array, bends: Array, out: Array) -> None:
                 out[nodes[cross, side]] += (4 if side == 0 else -1) * bends[cross]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _add_bending(nodes: Array, tension: float, x: Array, out: Array) -> None:
     bends = np.empty(len(nodes))
     for cross in range(len(nodes)):

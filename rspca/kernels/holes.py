@@ -1,9 +1,9 @@
 """The shape of holes: which missing samples are narrow gaps, and which holes hang together."""
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 
 # What a pixel is to the heat equation. No heat crosses a WALL. CUT is a wall that may only be
 # one because the array ends there, or nearby.
@@ -24,7 +24,7 @@ def narrow_gaps(valid: Array, max_gap: int) -> Array:
     return missing[: valid.shape[0], : valid.shape[1]]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _remove_squares(missing: Array, rows: int, columns: int) -> None:
     height, width = missing.shape
     corner = np.zeros((height, width), np.bool_)  # the lower right one of a missing square
@@ -50,7 +50,7 @@ def _remove_squares(missing: Array, rows: int, columns: int) -> None:
             missing[y, x] &= y < top[x]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, bool]:
     """Collect the holes that contain a seed and touch a known pixel.
 

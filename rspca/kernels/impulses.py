@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rspca.defaults import GATE, LONE_THRESHOLD, THRESHOLD
 from rspca.kernels import Array
 from rspca.kernels.dead_pixels import dropouts, garbled, railed
 from rspca.kernels.detail import FEWEST_PIXELS, DetailModel, fit_detail
@@ -13,15 +14,13 @@ from rspca.kernels.noise_ratio import survey
 from rspca.kernels.spikes import spike_batches
 from rspca.kernels.surprise import CENTRE, LARGEST, Details, explain
 
-__all__ = [
-    "GATE", "HALO", "LONE_THRESHOLD", "THRESHOLD",
-    "Detector", "Impulses", "calibrate", "find_impulses", "sample_windows",
-]  # fmt: skip
+__all__ = ["HALO", "Detector", "Impulses", "calibrate", "find_impulses", "sample_windows"]
 
 HALO = 1
-GATE, THRESHOLD, LONE_THRESHOLD = 1.3, 7.0, 16.0
 
 _PANEL_BANDS = 16
+_LARGE = 2.0  # times a band's size; a higher spike's score grows in proportion,
+_MOST_FAVOUR = 2.0  # up to this factor
 _FIT_PIXELS = 6000  # of the sample, for the covariance and the bulk of the errors
 
 
@@ -43,7 +42,7 @@ class Panel:
     quiet: Array  # per band: the sample showed no impulse noise, so only lone impulses are taken
     dropouts: Array  # per band: a value that only pepper takes, or NaN
     saturates: tuple[bool, bool]  # whether real spots reach the lower and upper end of the scale
-    pixel_threshold: float  # for a pixel hit in most bands
+    pixel_threshold: float  # for a pixel hit in most bands; infinite if the sample showed none
     lone_threshold: float
 
 
@@ -85,9 +84,7 @@ def calibrate(
                 quiet=quiet,
                 dropouts=dropouts(tiles, model),
                 saturates=seen.saturates,
-                pixel_threshold=min(
-                    seen.pixel_threshold if gated.any() else np.inf, lone_threshold
-                ),
+                pixel_threshold=seen.pixel_threshold if gated.any() else np.inf,
                 lone_threshold=lone_threshold,
             )
         )
@@ -118,12 +115,14 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
 def _judge(details: Details, panel: Panel) -> Array:
     """(pixel, band) scores, 0 where there is no impulse."""
     model = panel.model
-    verdict = explain(details, model.precision, panel.thresholds, model.floors, panel.quiet)
+    weighed = _favour_large(details, panel)
+    verdict = explain(weighed, model.precision, panel.thresholds, model.floors, panel.quiet)
     scores = np.where(verdict.standing > 1, verdict.scores, 0.0)
 
-    pixels, lengths = garbled(details, model)
+    pixels, lengths, cautious = garbled(details, model)
+    hit = (lengths > panel.pixel_threshold) | (cautious > panel.lone_threshold)
     # One impulse on a small real object also makes a long detail, but is explained already.
-    hit = (lengths > panel.pixel_threshold) & ~scores[pixels].any(axis=1)
+    hit &= ~scores[pixels].any(axis=1)
     if any(panel.saturates):
         # Clipping in some bands garbles the spectrum of a real object too.
         hit &= ~(details.patches[pixels, None, :, CENTRE] == model.limits).any(axis=(1, 2))
@@ -140,6 +139,19 @@ def _judge(details: Details, panel: Panel) -> Array:
     heights = np.clip(heights, LONE_THRESHOLD, LARGEST)
     scores[at] = np.where(heights >= panel.lone_threshold, heights, scores[at])
     return scores
+
+
+def _favour_large(details: Details, panel: Panel) -> Details:
+    """Weigh up the large spikes of bands that hold impulse noise: ground makes few of those.
+
+    This finds impulses in busy parts of a band that the others predict badly, such as the only
+    infrared one. A pixel at which a quiet band spikes too, or tells nothing, gets no such favour.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        heights = np.abs(details.patches[..., CENTRE] - details.median) / panel.model.sizes
+    calm = (details.sides[:, panel.quiet] == 0).all(axis=1, keepdims=True)
+    weights = np.where(calm & ~panel.quiet, np.clip(heights / _LARGE, 1, _MOST_FAVOUR), 1)
+    return details._replace(sides=details.sides * weights)
 
 
 def _deal(bands: Array) -> list[Array]:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 
 # Merged cells are twice as stiff as the surface they stand for, so their correction falls short.
 _OVERCORRECTION = 1.7
@@ -85,7 +85,7 @@ class Multigrid:
         return x
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _merge_cells(
     y: Array, x: Array, links: Array, weights: Array | None, diagonal: Array
 ) -> tuple[Array, Array, Array, int]:
@@ -120,7 +120,7 @@ def _merge_cells(
     return parent, rows[:merged], columns[:merged], reds
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _merge_links(
     parent: Array, merged: int, links: Array, weights: Array | None, diagonal: Array
 ) -> tuple[Array, Array, Array]:
@@ -146,7 +146,7 @@ def _merge_links(
     return coarse_links, coarse_weights, coarse_diagonal
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _around(links: Array, weights: Array | None, x: Array, node: int) -> float:
     a, b, c, d = x[links[node, 0]], x[links[node, 1]], x[links[node, 2]], x[links[node, 3]]
     if weights is None:
@@ -154,7 +154,7 @@ def _around(links: Array, weights: Array | None, x: Array, node: int) -> float:
     return a * weights[node, 0] + b * weights[node, 1] + c * weights[node, 2] + d * weights[node, 3]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _relax(
     links: Array, weights: Array | None, inverse: Array, load: Array, x: Array, start: int, end: int
 ) -> None:
@@ -162,7 +162,7 @@ def _relax(
         x[node] = (load[node] + _around(links, weights, x, node)) * inverse[node]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _relax_from_zero(
     links: Array, weights: Array | None, inverse: Array, reds: int, load: Array, x: Array
 ) -> None:
@@ -171,7 +171,7 @@ def _relax_from_zero(
     _relax(links, weights, inverse, load, x, reds, len(links))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _restrict(
     links: Array, weights: Array | None, reds: int, parent: Array, x: Array, coarse: Array
 ) -> None:
@@ -181,20 +181,20 @@ def _restrict(
         coarse[parent[node]] += _around(links, weights, x, node)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _prolong(reds: int, parent: Array, coarse: Array, x: Array) -> None:
     # Black nodes are about to be computed from the red ones.
     for node in range(reds):
         x[node] += _OVERCORRECTION * coarse[parent[node]]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _multiply(links: Array, diagonal: Array, x: Array, out: Array) -> None:
     for node in range(len(links)):
         out[node] = diagonal[node] * x[node] - _around(links, None, x, node)
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _measure(error: Array, residual: Array, tolerance: float) -> tuple[float, int]:
     energy, unsettled = 0.0, 0
     for node in range(len(error)):
@@ -203,13 +203,13 @@ def _measure(error: Array, residual: Array, tolerance: float) -> tuple[float, in
     return energy, unsettled
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _turn(direction: Array, error: Array, keep: float) -> None:
     for node in range(len(error)):
         direction[node] = error[node] + keep * direction[node]
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _advance(x: Array, residual: Array, direction: Array, image: Array, energy: float) -> None:
     curvature = 0.0
     for node in range(len(x)):

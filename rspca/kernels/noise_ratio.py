@@ -34,15 +34,16 @@ def survey(
     bands = len(model.bands)
     quiet, least = np.zeros(bands, bool), np.full(bands, threshold * _LOWEST)
     rules = model.precision, least, model.floors, quiet
-    found, lengths, rails = [np.empty((3, 0))], [np.empty(0)], np.zeros((2, 2), int)
+    found, lengths, rails = [np.empty((3, 0))], [np.empty((2, 0))], np.zeros((2, 2), int)
     for values, valid in tiles:
         for *_, spikes in spike_batches(values, valid, model.bands, model.margins(quiet)):
             details = model.describe(spikes, quiet)
             verdict = explain(details, *rules)
             at = np.nonzero(verdict.standing > 1)
             found.append(np.stack([at[1], verdict.scores[at], verdict.standing[at]]))
-            pixels, whole = garbled(details, model)
-            lengths.append(whole[~(verdict.standing[pixels] * least > threshold).any(axis=1)])
+            pixels, *whole = garbled(details, model)
+            explained = (verdict.standing[pixels] * least > threshold).any(axis=1)
+            lengths.append(np.array(whole)[:, ~explained])
             rails += count_railed(details, model)
     owners, scores, standing = np.concatenate(found, axis=1)
 
@@ -59,7 +60,8 @@ def survey(
             ratios[band] = np.sqrt(second * samples) / first
         justified = _justified(standing[own] * least[band], samples, threshold)
         thresholds[band] = justified * (_THIN if bands < 3 else 1)
-    pixel_threshold = _justified(np.concatenate(lengths), counts.max(), threshold) * _THIN
+    bold, cautious = (_justified(row, counts.max(), threshold) for row in np.hstack(lengths))
+    pixel_threshold = bold * _THIN if np.isfinite(cautious) else np.inf
     return Survey(ratios, thresholds, pixel_threshold, saturates(rails))
 
 

@@ -1,9 +1,9 @@
 """A band's slopes inside its holes, predicted from the other bands with local weights."""
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 from rspca.kernels.guide import Guide
 from rspca.kernels.heat import BORDER
 from rspca.kernels.holes import HOLE, KNOWN
@@ -43,7 +43,7 @@ def guided_heat(
     return heat
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _predict(
     values: Array,
     valid: Array,
@@ -76,7 +76,7 @@ def _predict(
             _emit(values, valid, chosen, gain, moments, state, top, left, heat)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def choose_guides(correlation: Array, offered: Array, band: int) -> Array:
     """Forward selection: the offered bands that explain most of `band`, and then `band`."""
     bands = len(offered)
@@ -106,7 +106,7 @@ def choose_guides(correlation: Array, offered: Array, band: int) -> Array:
     return chosen[: count + 1]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _gather(
     values: Array, valid: Array, chosen: Array, gain: Array, top: int, left: int, steps: Array
 ) -> int:
@@ -141,7 +141,7 @@ def _gather(
     return count
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _moments(steps: Array, count: int, chosen: Array, correlation: Array) -> Array:
     """Local cross-products, drawn towards the scene's correlation at the local contrast."""
     size = len(chosen)
@@ -159,7 +159,7 @@ def _moments(steps: Array, count: int, chosen: Array, correlation: Array) -> Arr
     return moments
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _regress(moments: Array, usable: int) -> Array:
     """Weights of the last variable on those in the bit set `usable`, by Gauss-Jordan."""
     last = len(moments) - 1
@@ -178,7 +178,7 @@ def _regress(moments: Array, usable: int) -> Array:
     return weights
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _emit(
     values: Array,
     valid: Array,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 from rspca.kernels.guide import Guide
 from rspca.kernels.stored import to_stored
 
@@ -52,7 +52,7 @@ def replace_specks(
             values[band[part], row[part], col[part]] = stored
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _stencil(state: Array, band: int, y: int, x: int, tension: float, weights: Array) -> int:
     """Set the neighbours' weights, which sum to 1. Returns how many to look at; 0 if none."""
     edges = corners = total = 0
@@ -74,7 +74,7 @@ def _stencil(state: Array, band: int, y: int, x: int, tension: float, weights: A
     return 4 if edges else 8 if corners else 0
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _sweep(
     values: Array,
     state: Array,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 
 _STRIP_SAMPLES = 1 << 18  # a strip stays in the processor's cache from being filled to being read
 _BATCH_SAMPLES = 1 << 14
@@ -71,7 +71,7 @@ def _exact_float(values: Array) -> np.dtype:
     return np.result_type(values.dtype, np.float32)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _mark_spikes(strip: Array, margins: Array, dropouts: Array, marks: Array) -> None:
     for band in range(strip.shape[0]):
         margin, dropout = margins[band], dropouts[band]
@@ -104,7 +104,7 @@ def patches_at(strip: Array, positions: Array) -> Array:
     return patches
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _gather(planes: Array, positions: Array, offsets: Array, patches: Array) -> None:
     for pixel in range(len(positions)):
         for band in range(len(planes)):

@@ -1,9 +1,9 @@
 """Private copies of stored cubes, and estimates put back into the stored type."""
 
 import numpy as np
-from numba import njit
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 from rspca.kernels.missing import stored_nodata
 
 _RUN = 256  # pixels whose bands stay in the processor's cache while they are taken apart
@@ -18,7 +18,7 @@ def band_major(values: Array) -> Array:
     return copy
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _deinterleave(pixels: Array, out: Array) -> None:
     height, width, bands = pixels.shape
     for y in range(height):

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
 
 CENTRE = 8  # a patch holds the eight neighbours, then the sample itself
 LARGEST = 1e15  # in units of a band's detail; keeps squares finite and scores within float32
@@ -43,7 +43,7 @@ def describe(patches: Array, units: Array, margins: Array, limits: Array) -> Det
     return Details(patches, relative, *out)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _describe(
     patches: Array, units: Array, margins: Array, limits: Array, relative: Array, out: Array
 ) -> None:
@@ -137,7 +137,7 @@ def explain(
     return Verdict(*out)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _explain(
     patches: Array,
     relative: Array,

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from rspca.defaults import GATE, LONE_THRESHOLD, THRESHOLD
 from rspca.stages.settings import AnyCase, Cost, RasterOutput, Stage, VectorOutput
 
 if TYPE_CHECKING:
     from rspca.io.source import Layout, Source
     from rspca.stages.repair import Finder
     from rspca.stages.run import Run
+
+_POINTS_BYTES = 160_000_000  # geopandas, and one batch of points
 
 
 class Detect(Stage):
@@ -25,19 +28,31 @@ class Detect(Stage):
         "takes the error of the three-channel rebuild, and alters clean scenes.",
     )
     gate: float = Field(
-        1.55, gt=0, description="The noise ratio above which a band holds impulses."
+        GATE, gt=0, description="The noise ratio above which a band may hold impulse noise."
     )
-    threshold: float = Field(7.0, gt=0, description="The score that marks one in such a band.")
-    lone_threshold: float = Field(16.0, gt=0, description="The score that marks one in any band.")
+    threshold: float = Field(
+        THRESHOLD,
+        gt=0,
+        description="The score that marks an impulse in such a band, if one sample in a thousand "
+        "is hit. It falls where more are, and rises where fewer are.",
+    )
+    lone_threshold: float = Field(
+        LONE_THRESHOLD, gt=0, description="The score that marks an impulse in any band."
+    )
     impulses: VectorOutput = Field(None, description="Keep every replaced sample as a point.")
     impulse_mask: RasterOutput = Field(None, description="Write a raster: 1 where replaced.")
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
-        points = 160_000_000 * bool(self.impulses)
-        work = len(layout.bands) * (layout.dtype.itemsize + 1) + 16
-        keeps = bool(self.impulses or self.impulse_mask)
-        result = len(layout.bands) * bool(self.impulse_mask)
-        return Cost(writes=keeps, halo=8, work=work, result=result, fixed=130_000_000 + points)
+        from rspca.kernels.impulses import HALO
+        from rspca.stages.repair import FIXED_BYTES, copy_bytes, speck_halo
+
+        return Cost(
+            writes=bool(self.impulses or self.impulse_mask),
+            halo=speck_halo(HALO),
+            work=copy_bytes(layout),
+            result=len(layout.bands) * bool(self.impulse_mask),
+            fixed=FIXED_BYTES + _POINTS_BYTES * bool(self.impulses),
+        )
 
     def apply(self, run: Run) -> None:
         from rspca.stages.inpaint import Inpaint

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from rspca.kernels import Array
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 1024  # what an entry without edits is charged
+_CELL = 256  # side of the lattice by which entries are looked up
+
+Cell = tuple[int, ...]
 
 
 class Edits(NamedTuple):
@@ -84,6 +88,10 @@ def _patches(block: Block, edits: Edits) -> Array:
     return patches[np.lexsort((patches["col"], patches["row"], patches["band"]))]
 
 
+def _cells(window: Window) -> Iterator[Cell]:
+    return product(*(range(start // _CELL, -(-end // _CELL)) for start, end in window.ranges))
+
+
 class _Cache:
     """Edits by source and window, `CACHE_BYTES` of them at most.
 
@@ -92,7 +100,8 @@ class _Cache:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[str, dict[Window, Edits]] = {}
+        # By source, then by each cell of a lattice that the window meets.
+        self._entries: dict[str, dict[Cell, dict[Window, Edits]]] = {}
         self._bytes: dict[str, int] = {}
         # Reentrant, because the garbage collector may release a source at any moment.
         self._lock = threading.RLock()
@@ -105,18 +114,18 @@ class _Cache:
         size = _ENTRY_BYTES + sum(field.nbytes for field in edits)
         with self._lock:
             held = self._bytes.get(token, 0)
-            if held + size > CACHE_BYTES or window in self._entries.get(token, ()):
+            if held + size > CACHE_BYTES or window in self._near(token, window):
                 return
             for other in self._bytes.copy():
                 if other != token and self.size + size > CACHE_BYTES:
                     self.release(other)
-            self._entries.setdefault(token, {})[window] = edits
+            for cell in _cells(window):
+                self._entries.setdefault(token, {}).setdefault(cell, {})[window] = edits
             self._bytes[token] = held + size
 
     def get(self, token: str, window: Window) -> Edits | None:
         """The edits of a window, if cached windows cover it."""
-        with self._lock:
-            entries = self._entries.get(token, {}).copy()
+        entries = self._near(token, window)
         if window in entries:
             return entries[window]
         overlaps = {other: part for other in entries if (part := other.clip(window)).size}
@@ -128,6 +137,13 @@ class _Cache:
             parts.append(edits.where(bare[edits.at(window)[1:]]))
             bare[part.inside(window)] = False
         return None if bare.any() else Edits.join(parts)
+
+    def _near(self, token: str, window: Window) -> dict[Window, Edits]:
+        entries: dict[Window, Edits] = {}
+        with self._lock:
+            for cell in _cells(window):
+                entries |= self._entries.get(token, {}).get(cell, {})
+        return entries
 
     def release(self, token: str) -> None:
         with self._lock:

@@ -36,14 +36,14 @@ class Inpaint(RasterStage):
         return not (self.max_gap or self.holes)
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
-        size = len(layout.bands) * layout.dtype.itemsize
-        solving = 0 if self.needs_detect() else 60
+        from rspca.stages.repair import FIXED_BYTES, copy_bytes, fill_bytes, fill_halo
+
         return Cost(
             writes=bool(self.output),
-            halo=max(8, 5 * self.max_gap // 2),
-            work=size + solving,
-            result=size * bool(self.output),
-            fixed=130_000_000,
+            halo=fill_halo(self.max_gap, bool(self.holes)),
+            work=0 if self.needs_detect() else copy_bytes(layout) + fill_bytes(layout),
+            result=len(layout.bands) * layout.dtype.itemsize * bool(self.output),
+            fixed=FIXED_BYTES,
         )
 
     def apply(self, run: Run) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from rspca.errors import RspcaError
 from rspca.io.grid import Window
-from rspca.io.source import Block, Source
+from rspca.io.source import Block, Layout, Source
 from rspca.kernels import Array, slopes, specks, stencil
 from rspca.kernels.guide import fit_guide
 from rspca.kernels.inpaint import Canvas, Method, Sides, inpaint
@@ -22,6 +22,7 @@ from rspca.kernels.stored import band_major
 from rspca.stages.areas import CELL, Area, Solutions, allocate, find_areas, read_named
 from rspca.stages.edits import Edits, apply_edits, cache
 
+FIXED_BYTES = 130_000_000  # numba, the samples, and cached edits
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
@@ -37,6 +38,27 @@ class Finder(Protocol):
 
     def __call__(self, values: Array, valid: Array | None) -> tuple[Array, Array, Array, Array]:
         """Band, row, column and score of each impulse in C-contiguous (band, y, x) values."""
+
+
+def speck_halo(finder_halo: int) -> int:
+    """How far finding and replacing impulses reads around a block."""
+    return finder_halo + specks.HALO
+
+
+def fill_halo(max_gap: int, named: bool) -> int:
+    """How far filling first reads around a block; 0 if there is nothing to fill."""
+    widest = max(max_gap, CELL * named)
+    return _WIDTHS * widest + slopes.HALO if widest else 0
+
+
+def copy_bytes(layout: Layout) -> int:
+    """For each pixel: the private copy of a block, and its flags."""
+    return len(layout.bands) * (layout.dtype.itemsize + 1)
+
+
+def fill_bytes(layout: Layout) -> int:
+    """For each pixel: more flags, the solver's images, and edits to a quarter of the samples."""
+    return len(layout.bands) * (layout.dtype.itemsize + 16) + 40
 
 
 def repair(
@@ -164,20 +186,13 @@ class _Repaired(Source):
         self._parent, self._finder, self._holes = parent, finder, holes
         self._method, self._areas = method, areas
         self._memory = _Memory(uuid.uuid4().hex)
-        self._fills = holes is not None or method.max_gap > 0
-        self._speck_halo = 0 if finder is None else finder.halo + specks.HALO
-        self._fill_halo = 0
-        if self._fills:
-            widest = max(method.max_gap, 0 if holes is None else CELL)
-            self._fill_halo = _WIDTHS * widest + slopes.HALO
+        self._speck_halo = 0 if finder is None else speck_halo(finder.halo)
+        self._fill_halo = fill_halo(method.max_gap, holes is not None)
+        self._fills = self._fill_halo > 0
 
         layout = parent.layout
-        bands, size = len(layout.bands), layout.dtype.itemsize
-        # The parent's block, the private copy, and two sets of flags.
-        work = bands * (2 * size + 2)
-        if self._fills:
-            # More flags, the solver's images, and edits to a quarter of the samples.
-            work += bands * (size + 16) + 40 + (0 if holes is None else holes.layout.pixel_bytes)
+        work = copy_bytes(layout) + fill_bytes(layout) * self._fills
+        work += 0 if holes is None else holes.layout.pixel_bytes
         halo = layout.halo + self._speck_halo + self._fill_halo
         self.layout = replace(layout, halo=halo, work=layout.work + work)
 

@@ -1,0 +1,18 @@
+"""The one way that loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """numba's `njit`, without the GIL, and cached on disk if any folder can be written."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return njit(nogil=True, cache=True, **options)(function)
+        except RuntimeError:  # numba tried the package's folder, then the user's cache
+            return njit(nogil=True, **options)(function)
+
+    return decorate
