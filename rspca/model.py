@@ -129,7 +129,8 @@ class Model(_Frozen):
         """Per band, the RMS error of rebuilding from these components (from 0) alone."""
         spread = np.ones(len(rows)) if self.whitened else np.array(self.eigenvalues)[rows]
         explained = spread @ (np.array(self.components.loadings)[rows] * self.scales) ** 2
-        left = np.maximum(np.array(self.variances) - explained, 0)
+        left = np.array(self.variances) - explained
+        left[left <= 1e-13 * np.array(self.variances)] = 0  # only rounding
         return np.sqrt(left * (1 - 1 / self.pixels_used))
 
     def replace(self, **changes: Any) -> Model:

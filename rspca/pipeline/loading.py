@@ -152,7 +152,13 @@ def _joined(folder: Path, value: Any) -> Any:
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(value, str) or not value or NOT_A_PATH.match(value):
         return value
-    return str(folder / Path(value).expanduser())
+    return _tidied(folder / Path(value).expanduser())
+
+
+def _tidied(path: Path) -> str:
+    """Without `..`, unless a link gives that another meaning."""
+    short = os.path.normpath(path)
+    return short if os.path.realpath(short) == os.path.realpath(path) else str(path)
 
 
 def _matches(folder: Path, value: Any) -> list[Any]:

@@ -1,0 +1,162 @@
+"""Large inputs for the speed benchmark, made once by mirror-tiling real scenes."""
+
+import runpy
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import rasterio
+import rasterio.shutil
+import shapely
+from rasterio.windows import Window
+
+SAMPLES = Path(__file__).parents[1] / "sample_scenes"
+ORIGIN = 399960, 4200000  # that of make_scene.py
+TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
+MSI = {"B01": 60, "B02": 10, "B03": 10, "B04": 10, "B05": 20, "B06": 20, "B07": 20, "B08": 10,
+       "B8A": 20, "B09": 60, "B10": 60, "B11": 20, "B12": 20}  # fmt: skip
+
+
+def read(path, **options):
+    with rasterio.open(path) as dataset:
+        return dataset.read(**options)
+
+
+def tile(shared, path, source, shape, change=lambda block, rows: block, size=10, **profile):
+    """Write `source` mirrored over `shape`, with seeded noise and then `change` applied."""
+    mirrored = runpy.run_path(str(shared / "tools/make_scene.py"))["mirrored"]
+    (height, width), rng = shape, np.random.default_rng(0)
+    with rasterio.open(
+        path, "w", driver="GTiff", count=len(source), height=height, width=width,
+        dtype=source.dtype, crs="EPSG:32618", bigtiff="if_safer",
+        transform=rasterio.transform.from_origin(*ORIGIN, size, size), **profile,
+    ) as dataset:  # fmt: skip
+        for top in range(0, height, 256):
+            rows = np.arange(top, min(top + 256, height))
+            block = source[:, mirrored(top, len(rows), source.shape[1])]
+            block = block.take(mirrored(0, width, source.shape[2]), axis=2)
+            block += rng.integers(1, 3, block.shape, np.uint8)
+            dataset.write(change(block, rows[:, None]), window=Window(0, top, width, len(rows)))
+
+
+def standard(words, shared, path):
+    kind, side, *options = words.split()
+    subprocess.run(
+        [sys.executable, shared / "tools/make_scene.py", kind, side, path, *options], check=True
+    )
+
+
+def aerial(shared, path):
+    source = read(SAMPLES / "olinda.tif")[:4].clip(0, 250)
+    tile(shared, path, source, (9000, 9000), compress="deflate", photometric="minisblack")
+
+
+def thirteen(shared, path):
+    files = (shared / f"scenes/s2_l1c_13band/s2_{band}.jp2" for band in MSI)
+    options = {"out_shape": (1, 972, 966), "resampling": rasterio.enums.Resampling.bilinear}
+    source = np.concatenate([read(file, **options) for file in files]).astype("int16")
+    tile(shared, path, source, (6000, 6000), compress="zstd", predictor=2, nodata=-9999, **TILED)
+
+
+def enmap(shared, path):
+    source = read(shared / "scenes/enmap_potsdam/enmap_potsdam_mosaic.tif").clip(-500)
+    tile(shared, path, source, (1200, 1200), interleave="band")
+
+
+def stripes(shared, path):
+    """Slanted gaps, 7 rows in every 35, in all bands."""
+
+    def cut(block, rows):
+        return block * ((rows + np.arange(7000) // 7) % 35 >= 7)
+
+    source = read(SAMPLES / "olinda.tif").clip(0, 250)
+    tile(shared, path, source, (7000, 7000), cut, nodata=0, **TILED)
+
+
+def frames(shared, path):
+    """2,000 thermograms of a cooling plate, a file each."""
+    path.mkdir()
+    heating, rng = (
+        read(SAMPLES / "olinda.tif")[3].repeat(2, 0).repeat(2, 1)[:512, :640],
+        np.random.default_rng(0),
+    )
+    for number in range(2000):
+        frame = 3000 + heating * (100 / np.sqrt(number + 1)) + rng.integers(0, 9, heating.shape)
+        with rasterio.open(
+            path / f"frame{number}.tif", "w", count=1, height=512, width=640, dtype="uint16"
+        ) as dataset:
+            dataset.write(frame.astype("uint16"), 1)
+
+
+def landsat(shared, path):
+    """Seven deflated band files of a whole Landsat scene's size."""
+    path.mkdir()
+    for number, band in enumerate(("B02", "B02", "B03", "B04", "B8A", "B11", "B12"), 1):
+        source = read(shared / f"scenes/s2_l1c_13band/s2_{band}.jp2", out_shape=(1, 972, 966))
+        name = f"LC08_L1TP_014034_20200101_20200102_02_T1_B{number}.TIF"
+        tile(
+            shared,
+            path / name,
+            source,
+            (7800, 7700),
+            size=30,
+            compress="deflate",
+            predictor=2,
+            **TILED,
+        )
+
+
+def jpeg2000(shared, path):
+    """A whole Sentinel-2 tile's 10 m and 20 m bands, as lossless JPEG 2000."""
+    path.mkdir()
+    for band, size in MSI.items():
+        if size < 60:
+            source = read(shared / f"scenes/s2_l1c_13band/s2_{band}.jp2")
+            tile(shared, plain := path / "plain.tif", source, (109800 // size,) * 2, size=size)
+            name = path / f"T18SUG_20200101T000000_{band}.jp2"
+            rasterio.shutil.copy(plain, name, "JP2OpenJPEG", quality=100, reversible=True)
+            plain.unlink()
+
+
+def polygons(shared, path):
+    """10,000 fields of 20 to 80 pixels across, over the full tile."""
+    rng = np.random.default_rng(0)
+    x, y = ORIGIN[0] + rng.uniform(0, 109800, 10_000), ORIGIN[1] - rng.uniform(0, 109800, 10_000)
+    fields = shapely.buffer(shapely.points(x, y), rng.uniform(100, 400, 10_000), quad_segs=3)
+    geopandas.GeoSeries(fields, crs=32618).to_file(path, layer="fields")
+
+
+MAKERS = {
+    "small.tif": lambda shared, path: shutil.copyfile(SAMPLES / "olinda.tif", path),
+    "tile.tif": partial(standard, "ms 10980"),
+    "tile_deflate.tif": partial(standard, "ms 10980 --compress deflate --interleave band --strips"),
+    "tile_impulses.tif": partial(standard, "ms 10980 --impulses 1e-5"),
+    "tile_noisy.tif": partial(standard, "ms 10980 --impulses 1e-2"),
+    "tile_5060.tif": partial(standard, "ms 5060"),
+    "tile_16000.tif": partial(standard, "ms 16000"),
+    "aviris.tif": partial(standard, "hs 2048"),
+    "uint8.tif": aerial,
+    "int16.tif": thirteen,
+    "float32.tif": enmap,
+    "stripes.tif": stripes,
+    "frames": frames,
+    "landsat": landsat,
+    "jpeg2000": jpeg2000,
+    "fields.gpkg": polygons,
+}
+
+
+def make(name, shared, folder):
+    if not (folder / name).exists():
+        shutil.rmtree(folder / "making", ignore_errors=True)
+        (folder / "making").mkdir()
+        MAKERS[name](shared, folder / "making" / name)
+        (folder / "making" / name).rename(folder / name)
+
+
+if __name__ == "__main__":
+    make(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
