@@ -42,9 +42,9 @@ def added(layer):
 
 
 def layers():
-    """How each loaded layer is drawn, by its file's name."""
+    """How each loaded layer is drawn, by its file's name, the topmost first."""
     found = {}
-    for layer in PROJECT.mapLayers().values():
+    for layer in (node.layer() for node in PROJECT.layerTreeRoot().findLayers()):
         renderer, name = layer.renderer(), Path(layer.source().split("|")[0]).name
         found[name] = {"source": layer.source(), "renderer": renderer and renderer.type()}
         if isinstance(renderer, core.QgsSingleSymbolRenderer):
@@ -58,11 +58,13 @@ def layers():
 def press_run(name, parameters):
     """Fill in the real dialog, press Run, and return its log."""
     dialog = processing.createAlgorithmDialog(name, parameters)
-    finished = []
-    dialog.algorithmFinished.connect(lambda *_: finished.append(True))
     dialog.runButton().click()
+    return log_when_done(dialog)
+
+
+def log_when_done(dialog):
     deadline = time.monotonic() + 90
-    while not (finished or dialog.runButton().isEnabled()) and time.monotonic() < deadline:
+    while not dialog.runButton().isEnabled() and time.monotonic() < deadline:
         QCoreApplication.processEvents()
         time.sleep(0.02)
     dialog.saveLogToFile(str(WORK / "log.txt"))
@@ -138,6 +140,24 @@ def areas():
 
 
 @scenario
+def unplaced():
+    """An extent as drawn on a scene without georeferencing."""
+    PROJECT.setCrs(core.QgsCoordinateReferenceSystem())
+    scene = core.QgsRasterLayer(str(WORK / "aviris.tif"))
+    top = scene.extent().yMaximum()
+    given = {"INPUT": scene, "AOI_EXTENT": f"10,30,{top - 40},{top - 5}", "COMPONENTS": 1}
+    return processing.run("rspca:pca", given | {"OUTPUT": TEMPORARY})["OUTPUT"]
+
+
+@scenario
+def delivery():
+    """A raster in a GeoPackage, and an archive that QGIS cannot open."""
+    table = {"INPUT": f"{WORK / 'rasters.gpkg'}|layername=second"}
+    archive = {"INPUT_DELIVERY": str(WORK / "landsat8.tar")}
+    return [press_run("rspca:info", given) for given in (table, archive)]
+
+
+@scenario
 def point():
     given = {"INPUT": NOISY, "AT": "-34.91,-7.96 [EPSG:4326]", "NO_CLEAN": True}
     processing.runAndLoadResults("rspca:spectrum", given | {"OUTPUT": TEMPORARY})
@@ -197,8 +217,7 @@ def batch():
         cell = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
         cell.setValue(str(WORK / f"{method}.tif"))
     dialog.runAlgorithm()
-    dialog.saveLogToFile(str(WORK / "log.txt"))
-    return {"log": (WORK / "log.txt").read_text(), "layers": layers()}
+    return {"log": log_when_done(dialog), "layers": layers()}
 
 
 @scenario

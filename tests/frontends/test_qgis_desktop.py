@@ -12,7 +12,7 @@ import shapely
 
 from rspca.pipeline.commands import COMMANDS
 from tests.frontends.qgis_support import Qgis, assert_same, rspca, write_boxes, write_noisy
-from tests.support import SENTINEL2, read, write_scene
+from tests.support import AVIRIS, SENTINEL2, read, write_scene
 
 PIPELINE = "input: noisy.tif\nstages:\n  - pca: {output: scores.tif}\n"
 
@@ -24,6 +24,11 @@ def work(tmp_path_factory):
     write_boxes(folder / "boxes.gpkg", (10, 10), (50, 50), layer="first")
     write_boxes(folder / "boxes.gpkg", (35, 35), layer="second")
     shutil.copy(SENTINEL2, folder)
+    shutil.copy(AVIRIS, folder)
+    shutil.make_archive(folder / "landsat8", "tar", AVIRIS.with_name("landsat8"))
+    for table, width in {"first": 20, "second": 30}.items():
+        options = {"driver": "GPKG", "raster_table": table, "append_subdataset": "YES"}
+        write_scene(folder / "rasters.gpkg", np.ones((3, 10, width), "uint8"), **options)
     (folder / "pipeline.yaml").write_text(PIPELINE)
     (folder / "areas.tif").write_text("to be replaced")
     return folder
@@ -92,6 +97,18 @@ def test_layers_selections_and_extents_become_areas(seen, work, tmp_path):
     assert_same(seen("areas"), tmp_path / "expected.tif")
 
 
+def test_an_extent_on_a_scene_without_georeferencing_is_where_it_was_drawn(seen, tmp_path):
+    rspca("pca", AVIRIS, "--components=1", "-o", tmp_path / "whole.tif")
+    expected = read(tmp_path / "whole.tif")[:, 5:40, 10:30]
+    np.testing.assert_allclose(read(seen("unplaced")), expected, atol=0.1)
+
+
+def test_geopackage_rasters_and_archives_open(seen):
+    table, archive = seen("delivery")
+    assert "30 x 10 pixels" in table
+    assert "41 x 41 pixels" in archive
+
+
 def test_a_point_in_degrees_gives_a_loaded_table(seen):
     spectrum = pandas.read_csv(seen("point")["OUTPUT.csv"]["source"].split("|")[0])
     point = geopandas.GeoSeries([shapely.Point(-34.91, -7.96)], crs=4326).to_crs(31985)[0]
@@ -116,6 +133,11 @@ def test_batch_mode_runs_each_row(seen, work, tmp_path, method):
     assert {f"{method}.tif", f"{method}.impulses.gpkg"} <= found["layers"].keys(), found["log"]
     rspca("clean", work / "noisy.tif", "--method", method, "-o", tmp_path / "expected.tif")
     assert_same(work / f"{method}.tif", tmp_path / "expected.tif")
+
+
+def test_impulses_lie_above_their_raster(seen):
+    order = list(seen("batch")["layers"])
+    assert order.index("plain.impulses.gpkg") < order.index("plain.tif")
 
 
 def test_a_pipelines_outputs_are_loaded(seen):

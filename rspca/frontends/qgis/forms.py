@@ -14,10 +14,10 @@ Entry = dict[str, Any]  # the fields of `Field` or of `Form` in plugin/descripti
 
 # All other options go under Advanced.
 EVERYDAY = {
-    "aoi", "at", "bands", "colors", "columns", "components", "holes", "keep", "label", "max_gap",
-    "method", "no_clean", "objects", "overwrite", "points", "resume", "scene", "sensor", "space",
-    "variables",
+    "aoi", "at", "bands", "colors", "columns", "components", "keep", "label", "method", "no_clean",
+    "objects", "overwrite", "points", "resume", "scene", "sensor", "space", "variables",
 }  # fmt: skip
+EVERYDAY_IN = {"fill": ("holes", "max_gap")}
 LABELS = {
     "aoi": "Area to write", "at": "Point", "cog": "Cloud Optimized GeoTIFF",
     "fit_on": "Area to fit on", "float": "Unstretched channels", "holes": "Area to fill",
@@ -77,6 +77,8 @@ def _command_form(command: Command) -> Entry:
         name: _option(name, field, command.default(name)) for name, field in command.options.items()
     }
     options["output"]["label"] = RESULTS.get(command.name, command.name.capitalize())
+    for name in EVERYDAY_IN.get(command.name, ()):
+        options[name]["advanced"] = False
     for name, suffix in command.beside_output.items():
         options[name]["beside"] = suffix
     fields = [_argument(command.argument), *options.values()]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsApplication,
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -56,7 +57,11 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         fields = [field for field in self.form.fields if field.help and not field.advanced]
-        lines = [f"<b>{escape(field.label)}</b>: {escape(field.help)}" for field in fields]
+        lines = [
+            f"<b>{escape(field.label)}</b>: {escape(field.help)}"
+            for field in fields
+            if field.help != f"{field.label}."
+        ]
         missing = [] if self.program() else [f"<b>{escape(process.NOT_FOUND)}</b>"]
         return "\n".join([*missing, escape(self.form.help), *lines])
 
@@ -93,8 +98,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: Any) -> dict[str, Any]:
         for path in self.to_load:
             load(path, context)
-        for path in self.written:
-            style_when_loaded(path, context)
+        style_when_loaded(self.written, context)
         return {}  # keeps the results of processAlgorithm
 
     def rspca(self, arguments: Sequence[str]) -> str:
@@ -102,6 +106,8 @@ class Algorithm(QgsProcessingAlgorithm):
         return process.run(self.program(), arguments, self.feedback)
 
     def show(self, text: str) -> None:
+        if QgsApplication.platform() == "desktop":  # its log is HTML, which folds plain spaces
+            text = text.replace("  ", "\N{NO-BREAK SPACE}" * 2)
         if text.strip():
             self.feedback.pushConsoleInfo(text.rstrip())
 

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProperty,
 )
+from qgis.PyQt.QtGui import QTransform
 
 from .description import Field, Form
 from .layers import export_geometry, export_source, is_path, raster_location
@@ -37,7 +38,7 @@ class Arguments:
         self.algorithm, self.parameters, self.context = algorithm, parameters, context
         self.form: Form = algorithm.form
         self.folder, self.rspca = folder, rspca
-        self._band_names: list[str] | None = None
+        self._described: dict[str, Any] = {}
         # Read once, because each reading of a temporary output makes up a new name.
         paths = {field.name: self._output(field) for field in self.form.fields if field.is_output}
         self.outputs = {name: path for name, path in paths.items() if path}
@@ -116,39 +117,45 @@ class Arguments:
     def _extent(self, field: Field) -> str:
         outline = QgsGeometry.fromRect(self._read("Extent", field.name)).densifyByCount(EDGE_POINTS)
         crs = self._read("ExtentCrs", field.name)
+        outline = outline if crs.isValid() else self._upright(outline)
         return export_geometry(outline, crs, self.folder / field.name)
 
     def _point(self, field: Field) -> list[str]:
         if not self._items(field.name):
             return []
-        point, crs = self._read("Point", field.name), self._read("PointCrs", field.name)
+        point = QgsGeometry.fromPointXY(self._read("Point", field.name))
+        crs = self._read("PointCrs", field.name)
         if not crs.isValid():
-            return [field.flag, repr(point.x()), repr(point.y())]
+            place = self._upright(point).asPoint()
+            return [field.flag, repr(place.x()), repr(place.y())]
         if self._items("POINTS"):
             raise QgsProcessingException(f"Give either {field.name} or POINTS.")
         # Only a file tells rspca the CRS.
-        file = export_geometry(QgsGeometry.fromPointXY(point), crs, self.folder / field.name)
-        return [f"--points={file}"]
+        return [f"--points={export_geometry(point, crs, self.folder / field.name)}"]
+
+    def _upright(self, geometry: QgsGeometry) -> QgsGeometry:
+        """QGIS draws a scene without georeferencing at y = -row, where rspca has y = row."""
+        if geometry.boundingBox().center().y() < 0 and not self._facts().get("transform"):
+            geometry.transform(QTransform.fromScale(1, -1))
+        return geometry
 
     def _band(self, item: Any) -> str:
         """A picked position goes by name, since rspca refuses numbers that could mean two bands."""
         if isinstance(item, str):
             return item
-        names, position = self._names(), int(item)
+        names, position = [band["name"] for band in self._facts().get("bands", ())], int(item)
         name = names[position - 1] if 1 <= position <= len(names) else ""
         is_clear = names.count(name) == 1 and "," not in name and not name.isdecimal()
         return name if is_clear else str(position)
 
-    def _names(self) -> list[str]:
-        if self._band_names is None:
+    def _facts(self) -> dict[str, Any]:
+        """What `rspca info` says of the scene, if there is one."""
+        scene = [] if self._described else self._values(self.form.scene)
+        if scene:
             naming = ("SENSOR", "WAVELENGTHS", "VARIABLE")
             options = self._options([field for field in self.form.fields if field.name in naming])
-            scene = self._values(self.form.scene)
-            facts = (
-                json.loads(self.rspca(["info", "--json", *options, "--", *scene])) if scene else {}
-            )
-            self._band_names = [band["name"] for band in facts.get("bands", ())]
-        return self._band_names
+            self._described = json.loads(self.rspca(["info", "--json", *options, "--", *scene]))
+        return self._described
 
 
 def _is_empty(item: Any) -> bool:

@@ -18,7 +18,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingUtils,
-    QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorFileWriter,
     QgsWkbTypes,
@@ -32,23 +31,25 @@ def is_path(value: Any) -> bool:
 
 def raster_location(value: Any, context: QgsProcessingContext) -> str:
     """A path, a URL or a GDAL name, from any of those or from a layer, its id or its name."""
-    if is_path(value):
-        return str(value)
     layer = value
     if isinstance(value, str):
         hint = QgsProcessingUtils.LayerHint.Raster
-        layer = QgsProcessingUtils.mapLayerFromString(value, context, "|" in value, hint)
-        if layer is None:
-            return value
+        layer = QgsProcessingUtils.mapLayerFromString(value, context, False, hint)
+        if layer is None or is_path(value):
+            return _for_gdal(value)
     if not isinstance(layer, QgsRasterLayer) or layer.providerType() != "gdal":
         raise QgsProcessingException(
             f"{layer.name()} is not a raster file. Export it as a GeoTIFF first."
         )
-    if "|" not in layer.source() or is_path(layer.source()):
-        return str(layer.source())
-    parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
-    parts.pop("openOptions", None)
-    return str(QgsProviderRegistry.instance().encodeUri("gdal", parts))
+    return _for_gdal(layer.source())
+
+
+def _for_gdal(source: str) -> str:
+    """Without the parts after a bar, which only QGIS understands."""
+    if is_path(source):
+        return source
+    path, table = source.split("|")[0], re.search(r"\|layername=([^|]+)", source)
+    return f'GPKG:"{path}":{table[1]}' if table else path
 
 
 def export_source(source: Any, folder: Path) -> str:

@@ -33,8 +33,9 @@ Source = QgsProcessing.SourceType
 # No one picker covers these kinds. The other ways to give them: name suffix, kind and label.
 ALTERNATIVES = {
     "scene": (
-        ("_FILES", "rasters", "Or several files, or a delivery's MTL, .tar or .zip"),
-        ("_FOLDER", "folder", "Or a folder, such as a delivery"),
+        ("_FILES", "rasters", "Or several rasters"),
+        ("_DELIVERY", "file", "Or a delivery: MTL, .tar, .zip"),
+        ("_FOLDER", "folder", "Or a folder"),
     ),
     "area": (("_EXTENT", "extent", "{}, as an extent"), ("_RASTER", "raster", "{}, as a raster")),
     "bands": (("_TEXT", "text", "{}, by name or wavelength"),),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,37 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-LAYER_SUFFIXES = (".tif", ".tiff", ".gpkg", ".geojson", ".parquet", ".csv")
+RASTER_SUFFIXES = (".tif", ".tiff")
+LAYER_SUFFIXES = (*RASTER_SUFFIXES, ".gpkg", ".geojson", ".parquet", ".csv")
 # A ring leaves the pixel under it in view.
 RING = {"color": "0,0,0,0", "outline_color": "255,235,0", "outline_width": "0.4", "size": "2.6"}
 
 
 class Styler(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, above: Sequence[str]) -> None:
+        """`above` are the files whose layers belong above this one."""
+        super().__init__()
+        self.above = above
+
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         if isinstance(layer, QgsRasterLayer):
             _unstretch(layer)
         elif layer.geometryType() == QgsWkbTypes.GeometryType.PointGeometry:
             layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(RING)))
+        if self.above and context.project() is not None:
+            _uncover(self.above, context.project().layerTreeRoot().findLayer(layer.id()))
         layer.triggerRepaint()
+
+
+def _uncover(paths: Sequence[str], cover: Any) -> None:
+    """Move the layers of these files above the layer tree's node `cover`."""
+    if cover is None:
+        return
+    group = cover.parent()
+    for node in group.findLayers():
+        if node.layer() is not None and node.layer().source().split("|")[0] in paths:
+            group.insertChildNode(group.children().index(cover), node.clone())
+            node.parent().removeChildNode(node)
 
 
 def _unstretch(layer: QgsRasterLayer) -> None:
@@ -44,10 +64,16 @@ def _unstretch(layer: QgsRasterLayer) -> None:
 _stylers: list[Styler] = []
 
 
-def style_when_loaded(path: str, context: QgsProcessingContext) -> None:
-    if context.willLoadLayerOnCompletion(path):
-        _stylers.append(Styler())
-        context.layerToLoadOnCompletionDetails(path).setPostProcessor(_stylers[-1])
+def style_when_loaded(paths: Sequence[str], context: QgsProcessingContext) -> None:
+    """Style one run's layers, with its points and polygons above its rasters."""
+    vectors = [path for path in paths if not path.lower().endswith(RASTER_SUFFIXES)]
+    for path in filter(context.willLoadLayerOnCompletion, paths):
+        details = context.layerToLoadOnCompletionDetails(path)
+        can_sort = hasattr(details, "layerSortKey")  # older QGIS stacks results by their paths
+        if can_sort:
+            details.layerSortKey = int(path in vectors)
+        _stylers.append(Styler([] if can_sort or path in vectors else vectors))
+        details.setPostProcessor(_stylers[-1])
 
 
 def load(path: str, context: QgsProcessingContext) -> None:
