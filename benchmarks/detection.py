@@ -1,227 +1,116 @@
-"""Precision, recall and false alarms of impulse detection on real scenes, as Markdown tables.
+"""Precision, recall and false alarms of `rspca clean` on real scenes, as Markdown tables.
 
-python benchmarks/detection.py SCENES_DIR PEERS_DIR [--seed N]
+    python -m benchmarks.detection SCENES_DIR PEERS_DIR [--seeds N] [--pictures]
+
+PEERS_DIR holds `fill.py`, with its median and Hampel tests.
 """
 
 import argparse
 import runpy
-import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
-from rspca.kernels import Array
-from rspca.kernels.impulses import calibrate, find_impulses, sample_windows
+from benchmarks import damage
+from benchmarks.damage import MULTISPECTRAL, accuracy, changed, impulses, salt_and_pepper
 
-Method = Callable[[Array, Array], Array]
-Noise = Callable[[Array, Array, np.random.Generator], Array]
-
-REFLECTIVE_TM = "123457"
-# Files, the bands to take from them, and the values that stand for missing data.
-MULTISPECTRAL = {
-    "Sentinel-2, 10 m": (
-        [f"s2_l1c_13band/s2_B{b}.jp2" for b in ("02", "03", "04", "08")],
-        None,
-        (),
-    ),
-    "Sentinel-2, 20 m": (
-        [f"s2_l1c_13band/s2_B{b}.jp2" for b in ("05", "06", "07", "8A", "11", "12")],
-        None,
-        (),
-    ),
-    "Landsat 7, Olinda": (["l7_olinda/*.tif"], None, ()),
-    "Landsat 7, Talca": (["l7_slcoff_talca/talca.tif"], [0, 1, 2, 3, 4, 6], (-9999, 0)),
-    "Landsat 5, Pará": ([f"l5_para_1988/*_B{b}.TIF" for b in REFLECTIVE_TM], None, (255,)),
+PINES = "AVIRIS, Indian Pines"
+# The noise, and the least move (in deviations) that counts toward recall.
+CASES = {
+    "3–8 σ, 0.1%": (partial(impulses, rate=0.001), 0),
+    "3–8 σ, 1%": (partial(impulses, rate=0.01), 0),
+    "salt and pepper, one band": (partial(salt_and_pepper, every_band=False), 3),
+    "salt and pepper, all bands": (partial(salt_and_pepper, every_band=True), 3),
+    "runs of three, 1%": (partial(impulses, rate=0.01, run=3), 0),
+    "1.5–3 σ, 1%": (partial(impulses, rate=0.01, sizes=(1.5, 3)), 0),
+    "whole pixels, 0.1%": (partial(impulses, rate=0.001, share=1, together=True), 0),
 }
-SMALL = {
-    "Landsat 8, 41×41": ([f"l8_tiny_mtl/*_B{b}.TIF" for b in "1234567"], None, ()),
-    "Landsat 7, 41×41": ([f"l7_tiny_mtl/*_B{b}.TIF" for b in REFLECTIVE_TM], None, ()),
-    "Landsat 8, shrunk": ([f"l8_c2_l2_tiny/*_SR_B{b}.TIF" for b in "1234567"], None, (0,)),
-}
-OTHERS = {
-    "Sentinel-2, 60 m": ([f"s2_l1c_13band/s2_B{b}.jp2" for b in ("01", "09", "10")], None, ()),
-    "Sentinel-2, B08 alone": (["s2_l1c_13band/s2_B08.jp2"], None, ()),
-    "MicaSense, not co-registered": (
-        [f"micasense_rededge/IMG_0001_{b}.tif" for b in "12345"],
-        None,
-        (),
-    ),
-    "EnMAP": (["enmap_potsdam/enmap_potsdam_mosaic.tif"], None, (-32768,)),
-}
-PINES = (["aviris_indian_pines/indian_pines.tif"], None, ())
-
-
-def load(
-    folder: Path, patterns: list[str], bands: list[int] | None, missing: tuple[float, ...]
-) -> tuple[Array, Array]:
-    layers = []
-    for pattern in patterns:
-        with rasterio.open(next(folder.glob(pattern))) as dataset:
-            layers.append(dataset.read())
-    values = np.concatenate(layers)[bands or slice(None)]
-    return values, ~np.isin(values, missing)
-
-
-def rspca(values: Array, valid: Array) -> Array:
-    parts = [
-        np.s_[:, top : top + height, left : left + width]
-        for top, left, height, width in sample_windows(
-            values.shape[1], values.shape[2], len(values)
-        )
-    ]
-    found = find_impulses(values, valid, calibrate([(values[p], valid[p]) for p in parts]))
-    flags = np.zeros(values.shape, bool)
-    flags[found.band, found.row, found.col] = True
-    return flags
-
-
-def by_band(peer: Callable[[Array], Array], values: Array, valid: Array) -> Array:
-    """A peer, which knows no missing data, on each band with its median in the gaps."""
-    filled = (
-        np.where(ok, band, np.median(band[ok]) if ok.any() else 0).astype(np.float32)
-        for band, ok in zip(values, valid, strict=True)
-    )
-    return np.stack([peer(band) for band in filled]) & valid
-
-
-def deviations(values: Array, valid: Array) -> Array:
-    return np.array([band[ok].std() for band, ok in zip(values, valid, strict=True)])
-
-
-def impulses(
-    values: Array,
-    valid: Array,
-    rng: np.random.Generator,
-    *,
-    rate: float,
-    sizes: tuple[float, float] = (3, 8),
-    share: float = 1 / 3,
-    together: bool = False,
-    run: int = 1,
-) -> Array:
-    """Move `rate` of the samples in `share` of the bands by `sizes` deviations, up or down.
-
-    A move goes up if down would leave the positive numbers. `together` hits the same pixels in
-    each band; `run` samples in a row are moved alike.
-    """
-    noisy, top = values.copy(), np.iinfo(values.dtype).max
-    spread, hits = deviations(values, valid), None
-    for band in rng.choice(len(values), round(share * len(values)), replace=False):
-        if hits is None or not together:
-            hits = np.nonzero(rng.random(values.shape[1:])[:, run - 1 :] < rate / run)
-        moves = rng.uniform(*sizes, len(hits[0])) * spread[band]
-        down = (rng.random(len(moves)) < 0.5) | (values[band][hits] + moves > top)
-        moves[down & (values[band][hits] - moves >= 1)] *= -1
-        for shift in range(run):
-            at = band, hits[0], hits[1] + shift
-            noisy[at] = np.clip(np.rint(values[at] + moves), 1, top)
-    return np.where(valid, noisy, values)
-
-
-def salt_and_pepper(
-    values: Array, valid: Array, rng: np.random.Generator, *, every_band: bool
-) -> Array:
-    """Set 0.5% of the pixels to 0 or the type's maximum, in one band or in all."""
-    noisy = values.copy()
-    hits = rng.random(values.shape[1:]) < 0.005
-    ends = rng.choice([0, np.iinfo(values.dtype).max], hits.sum())
-    for band in range(len(values)) if every_band else [rng.integers(len(values))]:
-        noisy[band, hits] = ends
-    return np.where(valid, noisy, values)
-
-
-def hot_pixel(values: Array, valid: Array, rng: np.random.Generator) -> Array:
-    noisy = values.copy()
-    noisy.flat[rng.choice(np.flatnonzero(valid))] = np.iinfo(values.dtype).max
-    return noisy
-
-
-# Name, noise, and the least move (in deviations) that counts toward recall.
-CASES: list[tuple[str, Noise, float]] = [
-    ("3–8 σ, 0.1%", partial(impulses, rate=0.001), 0),
-    ("3–8 σ, 1%", partial(impulses, rate=0.01), 0),
-    ("salt and pepper, one band", partial(salt_and_pepper, every_band=False), 3),
-    ("salt and pepper, all bands", partial(salt_and_pepper, every_band=True), 3),
-    ("3–8 σ, 1%, same pixels", partial(impulses, rate=0.01, together=True), 0),
-    ("3–8 σ, 1%, runs of three", partial(impulses, rate=0.01, run=3), 0),
-    ("1.5–3 σ, 1%", partial(impulses, rate=0.01, sizes=(1.5, 3)), 0),
-    ("3–8 σ, 0.1%, whole pixels", partial(impulses, rate=0.001, share=1, together=True), 0),
-]
-PINES_CASES: list[tuple[str, Noise, float]] = [
-    (f"3–8 σ, {rate:.0%}, {label}", partial(impulses, rate=rate, share=share), 0)
+PINES_CASES = {
+    f"3–8 σ, {rate:.0%}, {label}": partial(impulses, rate=rate, share=share)
     for share, label in ((1 / 3, "a third of the bands"), (1, "all bands"))
     for rate in (0.01, 0.05)
-]
+}
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+def by_band(peer, cube):
+    """A peer, which knows no missing data, on each band with its median in the gaps."""
+    bands = (band.astype(np.float32).filled(np.ma.median(band)) for band in cube)
+    return np.stack([peer(band) for band in bands]) & ~cube.mask
 
 
-def header(title: str, *cells: str) -> None:
-    print(f"\n### {title}\n")
-    row(*cells)
-    print("|---" * len(cells) + "|")
+def worst(cube, noise, seeds, method=changed, least=0, excused=False):
+    """The lowest precision and the lowest recall over the seeds."""
+    trials = (noise(cube, np.random.default_rng(seed)) for seed in range(seeds))
+    found = [accuracy(method(noisy), noisy, cube, least, excused) for noisy in trials]
+    return "{:.3f} / {:.3f}".format(*np.min(found, axis=0))
 
 
-def accuracy(
-    scene: tuple[Array, Array], noise: Noise, least: float, methods: dict[str, Method], seed: int,
-    excused: dict[str, Array] | None = None,
-) -> list[str]:  # fmt: skip
-    """The number of impulses, then each method's precision / recall."""
-    values, valid = scene
-    noisy = noise(values, valid, np.random.default_rng(seed))
-    moved = np.abs(noisy.astype(np.float32) - values)
-    counted = (moved > 0) & (moved >= least * deviations(values, valid)[:, None, None])
-    cells = [str(counted.sum())]
-    for name, method in methods.items():
-        flags = method(noisy, valid)
-        right, wrong = flags & (moved > 0), flags & (moved == 0)
-        if excused:
-            wrong &= ~excused[name]
-        precision = right.sum() / max(right.sum() + wrong.sum(), 1)
-        cells.append(f"{precision:.3f} / {flags[counted].mean():.3f}")
-    return cells
+def hot_pixels(cube, trials=10):
+    noisy = (damage.hot_pixel(cube, np.random.default_rng(seed)) for seed in range(trials))
+    return f"{sum(changed(one)[one.data != cube.data].any() for one in noisy)} of {trials}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def least_gain(cube, seeds):
+    noisy = (impulses(cube, np.random.default_rng(seed), rate=0.01) for seed in range(seeds))
+    return f"{min(damage.composite_gain(cube, one) for one in noisy):.0f}×"
+
+
+def accuracy_rows(cubes, peers, seeds):
+    for case, (noise, least) in CASES.items():
+        yield case, *(worst(cube, noise, seeds, least=least) for cube in cubes)
+    yield "one hot pixel", *map(hot_pixels, cubes)
+    yield "composite nearer the original's", *(least_gain(cube, seeds) for cube in cubes)
+    case, (noise, _) = next(iter(CASES.items()))
+    for name, peer in peers.items():
+        yield f"{name} test: {case}", *(worst(cube, noise, 1, peer) for cube in cubes)
+
+
+def print_tables(folder, peers, seeds):
+    cubes = {name: damage.load(folder, name) for name in damage.SCENES}
+    methods = {"rspca": changed} | peers
+    rows = (
+        (name, *(1e5 * method(cube).sum() / cube.count() for method in methods.values()))
+        for name, cube in cubes.items()
+    )
+    damage.print_table(["changed per 100,000, with nothing added", *methods], rows)
+
+    rows = accuracy_rows([cubes[name] for name in MULTISPECTRAL], peers, seeds)
+    damage.print_table(["precision / recall", *MULTISPECTRAL], rows)
+
+    pines, excused = cubes[PINES], changed(cubes[PINES])
+    rows = (
+        (case, worst(pines, noise, seeds, excused=excused)) for case, noise in PINES_CASES.items()
+    )
+    damage.print_table(["precision / recall", PINES], rows)
+
+
+def draw(folder):
+    from scipy.ndimage import median_filter
+
+    cube = damage.load(folder, "Landsat 7, Olinda")
+    noisy = impulses(cube, np.random.default_rng(0), rate=0.01, share=1)
+    part = np.s_[2, 160:280, 200:320]
+    images = {
+        "Red band, 1% impulses": noisy.data[part],
+        "3×3 median": median_filter(noisy.data[part], 3),
+        "rspca clean": damage.through("clean", noisy)[0][part],
+    }
+    damage.save_panels("detection.png", [images], "Landsat 7, USGS; from stars (Apache-2.0).")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenes", type=Path)
-    parser.add_argument("peers", type=Path, help="the folder that holds fill.py")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no-peers", action="store_true", help="much quicker")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-    peers = runpy.run_path(str(args.peers / "fill.py"))
-    methods: dict[str, Method] = {"rspca": rspca}
-    if not args.no_peers:
-        methods |= {name: partial(by_band, peers[name]) for name in ("median", "hampel")}
-    files = MULTISPECTRAL | SMALL | OTHERS | {"Indian Pines": PINES}
-    scenes = {name: load(args.scenes, *spec) for name, spec in files.items()}
-
-    header("Samples flagged per 100,000, with nothing added", "scene", "samples", *methods)
-    for name, (values, valid) in scenes.items():
-        rates = (f"{1e5 * run(values, valid).sum() / valid.sum():.2f}" for run in methods.values())
-        row(name, f"{valid.sum():,}", *rates)
-
-    header("Precision / recall", "noise", "scene", "impulses", *methods)
-    for case, noise, least in CASES:
-        for name in MULTISPECTRAL:
-            row(case, name, *accuracy(scenes[name], noise, least, methods, args.seed))
-    pines = scenes["Indian Pines"]
-    excused = {name: method(*pines) for name, method in methods.items()}
-    for case, noise, least in PINES_CASES:
-        row(case, "Indian Pines", *accuracy(pines, noise, least, methods, args.seed, excused))
-
-    header("One hot pixel in a scene, 20 times over", "scene", "found by rspca")
-    rng = np.random.default_rng(args.seed)
-    for name in MULTISPECTRAL:
-        values, valid = scenes[name]
-        trials = (hot_pixel(values, valid, rng) for _ in range(20))
-        row(name, sum(rspca(noisy, valid)[noisy != values].any() for noisy in trials))
+    parser.add_argument("peers", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--pictures", action="store_true", help="also redraw the manual's picture")
+    arguments = parser.parse_args()
+    functions = runpy.run_path(str(arguments.peers / "fill.py"))
+    peers = {name: partial(by_band, functions[name.lower()]) for name in ("median", "Hampel")}
+    if arguments.pictures:
+        draw(arguments.scenes)
+    print_tables(arguments.scenes, peers, arguments.seeds)
 
 
 if __name__ == "__main__":

@@ -94,4 +94,4 @@ def whole_cells(named: Array, side: int) -> Array:
     bands, height, width = named.shape
     padded = np.pad(named, ((0, 0), (0, -height % side), (0, -width % side)), constant_values=True)
     rows = padded.reshape(bands, -1, side, padded.shape[2]).all(axis=2)
-    return rows.reshape(bands, rows.shape[1], -1, side).all(axis=3).any(axis=0)
+    return np.asarray(rows.reshape(bands, rows.shape[1], -1, side).all(axis=3).any(axis=0))

@@ -10,7 +10,7 @@ from rspca.kernels import Array
 from rspca.kernels.dead_pixels import dropouts, garbled, railed
 from rspca.kernels.detail import FEWEST_PIXELS, DetailModel, fit_detail
 from rspca.kernels.detector_sample import Tiles, census, sample_windows, scattered_patches
-from rspca.kernels.noise_ratio import survey
+from rspca.kernels.noise_ratio import caution, survey
 from rspca.kernels.spikes import spike_batches
 from rspca.kernels.surprise import CENTRE, LARGEST, Details, explain
 
@@ -76,11 +76,12 @@ def calibrate(
         model = fit_detail(bands, patches, limits[:, bands].copy(), tiles[0][0].dtype)
         seen = survey(tiles, model, patches, counts[bands], threshold)
         ratios[bands], gated = seen.noise_ratios, seen.noise_ratios > gate
-        quiet = ~gated | (seen.thresholds >= lone_threshold)
+        lone = lone_threshold * caution(len(bands))
+        quiet = ~gated | (seen.thresholds >= lone)
         panels.append(
             Panel(
                 model=model,
-                thresholds=np.where(quiet, lone_threshold, seen.thresholds),
+                thresholds=np.where(quiet, lone, seen.thresholds),
                 quiet=quiet,
                 dropouts=dropouts(tiles, model),
                 saturates=seen.saturates,

@@ -47,7 +47,7 @@ def inpaint(canvas: Canvas, wanted: Array, method: Method, strict: bool) -> bool
     """
     gain = np.zeros(len(canvas.values)) if method.guide is None else method.guide.gain
     guidable = np.zeros(wanted.shape, bool)
-    for band in np.flatnonzero(gain):
+    for band in np.flatnonzero(gain).tolist():
         guidable |= canvas.valid[band]
     guidable = np.pad(guidable, BORDER)
 

@@ -38,7 +38,7 @@ class Multigrid:
         self._links, self._diagonal = links, diagonal
         self._levels: list[_Level] = []
         y, x = (part.astype(np.int32) for part in np.divmod(pixels, shape[1]))
-        reds = len(y) - np.count_nonzero((y ^ x) & 1)
+        reds = len(y) - int(np.count_nonzero((y ^ x) & 1))
         weights, load = None, np.empty(0)
         while len(y):
             parent, y, x, next_reds = _merge_cells(y, x, links, weights, diagonal)

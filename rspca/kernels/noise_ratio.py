@@ -23,6 +23,11 @@ class Survey(NamedTuple):
     saturates: tuple[bool, bool]
 
 
+def caution(bands: int) -> float:
+    """What thresholds are multiplied by in a panel of so many bands."""
+    return _THIN if bands < 3 else 1.0
+
+
 def survey(
     tiles: Tiles, model: DetailModel, patches: Array, counts: Array, threshold: float
 ) -> Survey:
@@ -58,8 +63,9 @@ def survey(
         first, second = ((scores[own] ** k).sum() + weight * (small**k).sum() for k in (1, 2))
         if first > 0:
             ratios[band] = np.sqrt(second * samples) / first
-        justified = _justified(standing[own] * least[band], samples, threshold)
-        thresholds[band] = justified * (_THIN if bands < 3 else 1)
+        thresholds[band] = _justified(
+            standing[own] * least[band], samples, threshold * caution(bands)
+        )
     bold, cautious = (_justified(row, counts.max(), threshold) for row in np.hstack(lengths))
     pixel_threshold = bold * _THIN if np.isfinite(cautious) else np.inf
     return Survey(ratios, thresholds, pixel_threshold, saturates(rails))

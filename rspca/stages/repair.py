@@ -112,7 +112,7 @@ class _Survey(NamedTuple):
 def _survey(block: Block, finder: Finder | None, holes: Source | None) -> _Survey:
     values = band_major(block.values)
     held = replace(block, values=values).valid_samples
-    held = valid = None if held is None else np.require(held, requirements="CW")
+    held = valid = None if held is None else np.require(held, requirements=("C", "W"))
     nothing = np.empty(0, np.intp)
     band, row, col, scores = (nothing,) * 4 if finder is None else finder(values, held)
     named = None
@@ -146,7 +146,7 @@ def _sample(source: Source, finder: Finder | None, holes: Source | None) -> Iter
             cube[survey.impulses] = np.nan
             if survey.valid is not None:
                 cube[~survey.valid] = np.nan
-            found += np.count_nonzero((np.abs(np.diff(cube)) > 0).any(axis=0))
+            found += int((np.abs(np.diff(cube)) > 0).any(axis=0).sum())
             yield cube
 
 
@@ -268,6 +268,7 @@ class _Repaired(Source):
             block = self._parent.read_around(piece, self._speck_halo)
             survey = self._despeckle(block)[0]
             for cube, read in zip((values, held, valid, named), survey[:4], strict=True):
+                assert read is not None
                 cube[:, *piece.inside(window)] = read[:, *piece.inside(block.window)]
 
         part = area.window.inside(window)
