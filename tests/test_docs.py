@@ -30,13 +30,12 @@ def clone(tmp_path):
 )
 def test_a_page_runs(page, clone):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "QGIS_CUSTOM_CONFIG_PATH": str(clone / "qgis")}
     runners = {"sh": ["sh", "-e"], "python": [sys.executable], "yaml": ["rspca", "run"]}
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         (clone / "block").write_text(text, "utf-8")
         words = [*runners[language], "block"]
-        result = subprocess.run(
-            words, cwd=clone, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
+        result = subprocess.run(words, cwd=clone, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, f"{text}\n{result.stderr}"
 
 

@@ -62,7 +62,7 @@ def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
     value = placeholder(name, field)
     return click.Option(
         [*["-o"] * (name == "output"), flag(name), name],
-        is_flag=not value,
+        is_flag=None if value else True,  # False would make the value optional, and refuse -9999
         nargs=len(value.split()) or 1,
         multiple=bool(value),
         callback=_once if value else None,

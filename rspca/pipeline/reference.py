@@ -116,7 +116,7 @@ def reference_page() -> str:
         lines.append(f"| {usage} | {command.help}{defaults} | {_flags([*own, *shared])} |")
     lines += [
         "| `run PIPELINE` | Run a YAML file. | `--input` `--output-dir` `--resume` `--dry-run` |",
-        "| `qgis install` | Install the QGIS plugin. | `--zip` |",
+        "| `qgis install` | Install the QGIS plugin. | `--zip` `--overwrite` `--profile` |",
         "",
         "The commands that compute also take `--quiet` and the settings from `overwrite` to",
         "`scratch` below, and those that read a scene take the options of `info`. `--no-clean`",

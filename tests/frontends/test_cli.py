@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+import rasterio
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 from rasterio.rio.main import main_group
@@ -44,6 +45,16 @@ def test_unusable_scenes_get_one_message(tmp_path):
 )
 def test_options_that_cannot_work_get_one_message(words, cause, tmp_path):
     assert cause in refusal(*words.split(), OLINDA, "-o", tmp_path / "out.tif")
+
+
+def test_values_may_be_negative(tmp_path):
+    cube = read(OLINDA).astype("int16")
+    cube[:, :10] = -9999
+    scene = write_scene(tmp_path / "in.tif", cube, transform=rasterio.Affine(1, 0, -500, 0, -1, 0))
+    facts = summary(
+        "spectrum", scene, "-o", tmp_path / "out.csv", "--nodata", -9999, "--at", -400, -50
+    )
+    assert facts["pixels_used"] == 342 * 349
 
 
 def test_info_describes_the_bands():
