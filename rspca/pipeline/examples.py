@@ -26,6 +26,7 @@ from rspca.stages.sampling import sample_of
 CROPS = 4
 IMPULSE_REACH, HOLE_REACH = 10, 48  # pixels from a crop's centre to its edge
 MOST_POINTS = 6
+ROUNDING = 1e-5  # of a band's spread, since channels are float32
 
 
 def _values(source: Source, window: Window) -> Array:
@@ -86,8 +87,10 @@ def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
     moments = reduce(merge_moments, parts)
     if moments.count <= 3 * len(basis.TERMS["full"]) + 1:
         return None
+    rmse = {name: _regress(moments, len(model.bands), name).rmse for name in basis.TERMS}
     result = Rebuilding(
-        rmse={name: _regress(moments, len(model.bands), name).rmse for name in basis.TERMS},
+        rmse=rmse,
+        lossless=bool((rmse["linear"] <= ROUNDING * np.sqrt(model.variances)).all()),
         pixels=moments.count,
         sampled=sum(window.size for window in windows) < source.layout.grid.window.size,
         basis=model.rebuild.basis if model.rebuild else "linear",
@@ -137,8 +140,9 @@ def impulse_spectrum(run: Run, tally: Replacements, model: Model | None) -> Iter
     if model:
         sources["rebuilt"] = _rebuilt(products.channels(source, model), model)
     series = {name: _values(one, Window(row, col, 1, 1)).ravel() for name, one in sources.items()}
-    band = tally.bands[patch["band"][0]].name
-    yield f"An impulse in {band}: row {row}, column {col}", series
+    band = tally.bands[patch["band"][0]]
+    where = f" at {band.wavelength:.0f} nm" if band.wavelength else ""
+    yield f"An impulse in {band.name}{where}: row {row}, column {col}", series
 
 
 def point_spectra(run: Run) -> Iterator[Spectra]:

@@ -85,7 +85,7 @@ def _by_time(times: list[str]) -> BandAxis | None:
         days = [dates.date2num(datetime.fromisoformat(time)) for time in times]
     except ValueError:
         return None
-    return BandAxis(np.array(days), "time", "date")
+    return BandAxis(np.array(days), f"date (from {plain(min(times)[:10])})", "date")
 
 
 def unit_of(bands: Bands) -> str:

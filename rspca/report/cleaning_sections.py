@@ -10,7 +10,7 @@ from rspca.report.charts import noise_chart
 from rspca.report.facts import Cleaning, Crop, Findings
 from rspca.report.images import limits_of
 from rspca.report.maps import impulse_map
-from rspca.report.parts import Exhibit, Section, chart, counted, figure, image, picture
+from rspca.report.parts import Exhibit, Section, chart, counted, figure, image, picture, pink
 
 
 def scene(found: Findings) -> Iterator[Section]:
@@ -20,12 +20,11 @@ def scene(found: Findings) -> Iterator[Section]:
     text = f"{bands} as {'red, green and blue' if len(found.shown_bands) == 3 else 'grey'}."
     limits = limits_of(after.values)
     if before := found.thumbnails.get("before"):
-        text += " A pixel counts as missing if it is in any band."
         shown = [picture("Before", "", before, limits), picture("After", "", after, limits)]
     else:
         cleaned = found.cleaning and found.cleaning.applied
         shown = [picture("After cleaning" if cleaned else "As read", "", after, limits)]
-    yield Section("scene", "Scene", text, pictures=shown)
+    yield Section("scene", "Scene", text + pink(before or after), pictures=shown)
 
 
 def impulses(found: Findings) -> Iterator[Section]:
@@ -78,7 +77,9 @@ def _crop(crop: Crop) -> Exhibit:
     limits = limits_of(crop.after[None], (1, 99))
     caption = f"Row {crop.row}, column {crop.col}"
     if crop.change:
-        limits += np.ptp(limits) * np.array([-0.3, 0.3])
-        caption += f": {figure(crop.change[0])} → {figure(crop.change[1])}"
+        halfway = sum(crop.change) / 2  # or the noise of flat ground would look as strong
+        limits = np.array([[min(limits.min(), halfway), max(limits.max(), halfway)]])
+        limits += np.ptp(limits) * np.array([-0.2, 0.2])
+        caption += f": {figure(crop.change[0])}\u00a0→\u00a0{figure(crop.change[1])}"
     halves = [image("Before", crop.before[None], limits), image("After", crop.after[None], limits)]
     return Exhibit(crop.band, f"{caption}.", halves)

@@ -77,6 +77,7 @@ class Rebuilding:
     rmse: Mapping[str, Array]  # per band, by basis
     pixels: int  # that the errors were measured on
     sampled: bool  # whether those are fewer than all
+    lossless: bool  # whether the linear error is only rounding
     basis: str  # of the rebuilt spectra
 
 
@@ -106,6 +107,7 @@ class Findings:
     bands: Bands = ()  # the scene's, in use
     given: bool = False  # whether the model came from elsewhere
     fits: Sequence[Fit] = ()
+    variance_kept: float | None = None  # by the channels, where they were fitted in this run
     group_model: Model | None = None
     convergence: Sequence[float] = ()
     # By a fit's kind; also "groups" and "pca" to compare with, and the bands "before" and "after".

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.image import imsave
@@ -14,6 +15,7 @@ from rspca.report.canvas import data_url
 
 MISSING = (255, 214, 240)  # pale pink
 LOSSLESS_PIXELS = 160 * 160  # larger pictures are JPEG, to keep the page small
+QUALITIES, MOST_BYTES = (85, 65, 45, 25), 130_000  # a busy picture takes the first that fits
 Limits = Sequence[Sequence[float]] | Array
 
 
@@ -32,16 +34,19 @@ def stretched(layers: Array, limits: Limits | None = None) -> Array:
 def image_url(layers: Array, limits: Limits | None = None, cover: Array | None = None) -> str:
     """One layer as grey or three as colour, fading to MISSING as `cover` falls from 1 to 0."""
     levels = np.moveaxis(stretched(layers, limits), 0, -1)
-    held = np.isfinite(levels).all(axis=-1) * (1 if cover is None else cover)
+    held = np.where(np.isfinite(levels).all(axis=-1), 1 if cover is None else cover, 0)
     rgb = 255 * np.nan_to_num(levels) * held[..., None] + MISSING * (1 - held[..., None])
-    kind = "png" if held.size <= LOSSLESS_PIXELS else "jpeg"
+    pixels = np.ascontiguousarray(rgb.round(), np.uint8)
+    if held.size <= LOSSLESS_PIXELS:
+        return data_url("png", _encoded(pixels, format="png", metadata={"Software": None}))
+    for quality in QUALITIES:
+        content = _encoded(pixels, format="jpeg", pil_kwargs={"quality": quality, "subsampling": 0})
+        if len(content) <= MOST_BYTES:
+            break
+    return data_url("jpeg", content)
+
+
+def _encoded(pixels: Array, **options: Any) -> bytes:
     content = io.BytesIO()
-    imsave(
-        content,
-        np.ascontiguousarray(rgb.round(), np.uint8),
-        format=kind,
-        origin="upper",
-        metadata={"Software": None} if kind == "png" else None,  # type: ignore[dict-item]
-        pil_kwargs={"quality": 85, "subsampling": 0} if kind == "jpeg" else None,
-    )
-    return data_url(kind, content.getvalue())
+    imsave(content, pixels, origin="upper", **options)
+    return content.getvalue()

@@ -47,9 +47,9 @@ def impulse_map(
     if ground:
         grey = stretched(ground.values[:3]).mean(axis=0)
         bottom, right = np.multiply(grey.shape, ground.cell)
-        axes.imshow(grey, "gray", vmin=-0.9, vmax=1.1, extent=(0, right, bottom, 0))
+        axes.imshow(grey, "gray", vmin=-1.5, vmax=1.1, extent=(0, right, bottom, 0))
     rows, columns = np.nonzero(density)
-    scale = {"cmap": "plasma", "norm": Normalize(1, max(density.max(), 2) * 1.0)}
+    scale: dict[str, Any] = {"cmap": "plasma", "norm": Normalize(1, max(density.max(), 2))}
     marks: ScalarMappable
     if len(rows) > MOST_DOTS:
         bottom, right = np.multiply(density.shape, cell)
@@ -94,8 +94,8 @@ def region_map(regions: Regions) -> Figure | None:
     # A region too small to cover a pixel of the map would not show.
     dotted = shapely.area(shapes) <= (max(east - west, north - south) / 300) ** 2
     dotted |= ~np.isin(np.arange(len(shapes)), owners[areal])
-    centres = shapely.get_coordinates(shapely.centroid(shapes[dotted]))
-    axes.scatter(*centres.T, 16 if edge else 3, faces[dotted], linewidths=0, rasterized=True)
+    x, y = shapely.get_coordinates(shapely.centroid(shapes[dotted])).T
+    axes.scatter(x, y, 16 if edge else 3, faces[dotted], linewidths=0, rasterized=True)
     axes.update_datalim([(west, south), (east, north)])
     axes.autoscale_view()
     axes.set_aspect(aspect, "datalim")

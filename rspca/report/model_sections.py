@@ -10,20 +10,25 @@ from rspca.report import charts, plots
 from rspca.report.axis import unit_of
 from rspca.report.facts import Findings, Fit, Rebuilding
 from rspca.report.overview import colors_of
-from rspca.report.parts import Exhibit, Section, Table, chart, counted, figure, percent, picture
+from rspca.report.parts import (
+    Exhibit,
+    Section,
+    Table,
+    chart,
+    counted,
+    figure,
+    percent,
+    picture,
+    pink,
+)
 
 MOST_COMPONENTS = 6  # shown as images and as curves
+REBUILDING = "Rebuilding the bands"
 TITLES = {"components": "Components", "sequence": "Component images", "colorspace": "Channels"}
 SCALINGS = {
     "none": "",
     "std": "Each band is first divided by its standard deviation.",
     "range": "Each band is first divided by its range.",
-}
-TERMS = {
-    "linear": "the channels",
-    "laplacian": "with their Laplacians",
-    "quadratic": "with their squares",
-    "full": "with both",
 }
 
 
@@ -32,7 +37,12 @@ def pictures(found: Findings) -> Iterator[Section]:
         if not (small := found.thumbnails.get(fit.kind)):
             continue
         if fit.is_channels:
-            yield Section("composite", "Composite", pictures=list(_composites(found, fit)))
+            yield Section(
+                "composite",
+                "Composite",
+                pink(small).strip(),
+                pictures=list(_composites(found, fit)),
+            )
             continue
         shown = [
             picture(name, "", small._replace(values=layer[None]))
@@ -41,7 +51,7 @@ def pictures(found: Findings) -> Iterator[Section]:
         text = "Each is stretched on its own, from its 2nd percentile (black) to its 98th (white)."
         if len(shown) < len(fit.transform.names):
             text += f" These are the first {len(shown)} of {len(fit.transform.names)}."
-        yield Section(fit.kind, TITLES[fit.kind], text, pictures=shown)
+        yield Section(fit.kind, TITLES[fit.kind], text + pink(small), pictures=shown)
 
 
 def _composites(found: Findings, fit: Fit) -> Iterator[Exhibit]:
@@ -71,12 +81,14 @@ def _loadings(fit: Fit) -> Iterator[Exhibit]:
     if fit.is_channels and any(band.group for band in model.bands):
         caption = "Each band, in the colour of the channel that it starts in."
         yield chart("Groups", caption, charts.groups_chart(model))
-    title, caption = "Loadings", "How strongly each band follows each one, with its sign."
+    noun = "channel" if fit.kind in ("channels", "colorspace") else "component"
+    title, caption = "Loadings", f"How strongly each band follows each {noun}, with its sign."
     if fit.kind == "sequence":
         title, caption = "Curves", "How much of each component image is in each frame."
     for first in range(0, min(len(transform.names), MOST_COMPONENTS), charts.CURVES):
         names = ", ".join(transform.names[first : first + charts.CURVES])
-        yield chart(f"{title} of {names}", caption, charts.loadings_panel(model, transform, first))
+        heading = title if len(transform.names) <= charts.CURVES else f"{title} of {names}"
+        yield chart(heading, caption, charts.loadings_panel(model, transform, first))
 
 
 def _variance(found: Findings, fit: Fit) -> Iterator[Exhibit]:
@@ -122,33 +134,36 @@ def _color_shares(found: Findings, fit: Fit) -> list[Table]:
 def rebuilding(found: Findings) -> Iterator[Section]:
     if not (result := found.rebuilding):
         return
+    if result.lossless:
+        yield Section("errors", REBUILDING, "Three channels hold these bands whole.")
+        return
     pixels = counted(result.pixels, "pixel")
-    basis = f"estimated from a fixed sample of {pixels}" if result.sampled else f"over {pixels}"
+    basis = (
+        f"estimated from a fixed sample of {pixels}" if result.sampled else f"measured on {pixels}"
+    )
     text = (
-        "What is lost when every band is rebuilt from the three channels, by least squares on "
-        f"each of four bases. The errors are {basis}."
+        "What is lost when every band is rebuilt by least squares from the three channels alone "
+        "(linear), with their Laplacians (laplacian), with their squares (quadratic) or with both "
+        f"(full). The errors are {basis}."
     )
     if found.given:
         text += " The bases are fitted on this scene, so a saved model's own error can be higher."
     each = charts.errors_chart(found.bands, result.rmse)
-    shown = [chart("Error per band", "For each basis.", each)]
-    tables = []
-    if len(found.bands) > 3 and result.rmse["linear"].any():
-        gain = charts.errors_chart(found.bands, result.rmse, relative=True)
-        shown.append(chart("Gain from augmenting", "The same errors, against linear.", gain))
-        tables.append(_bases(result, unit_of(found.bands)))
-    else:
-        text, shown = "Three channels hold these bands whole: rebuilding loses nothing.", []
-    yield Section("errors", "Rebuilding the bands", text, charts=shown, tables=tables)
+    gain = charts.errors_chart(found.bands, result.rmse, relative=True)
+    shown = [
+        chart("Error per band", "For each basis.", each),
+        chart("Gain from augmenting", "The same errors, against linear.", gain),
+    ]
+    table = _bases(result, unit_of(found.bands))
+    yield Section("errors", REBUILDING, text, charts=shown, tables=[table])
 
 
 def _bases(result: Rebuilding, unit: str) -> Table:
     overall = {name: float(np.sqrt(np.mean(one**2))) for name, one in result.rmse.items()}
     rows = [
-        [name, TERMS[name], figure(error), percent(error / overall["linear"])]
-        for name, error in overall.items()
+        [name, figure(error), percent(error / overall["linear"])] for name, error in overall.items()
     ]
-    return Table("Over all bands", ["basis", "terms", f"RMS error ({unit})", "of linear"], rows, 2)
+    return Table("Over all bands", ["basis", f"RMS error ({unit})", "of linear"], rows)
 
 
 def spectra(found: Findings) -> Iterator[Section]:

@@ -76,8 +76,8 @@ def _fit(fit: Fit, found: Findings) -> Iterator[str]:
     count = len(transform.names)
     if fit.kind == "channels":
         yield f"The composite shows {colors_of(fit)}."
-        if "variance_kept" in summary:
-            kept, best = percent(summary["variance_kept"]), shares(model.eigenvalues)[:3].sum()
+        if found.variance_kept is not None:
+            kept, best = percent(found.variance_kept), shares(model.eigenvalues)[:3].sum()
             beside = "as much as any three can" if kept == percent(best) else None
             yield (
                 f"Its three channels hold {kept} of the variance, "
@@ -103,9 +103,9 @@ def _fit(fit: Fit, found: Findings) -> Iterator[str]:
 
 def _tables(summary: Mapping[str, Any]) -> Iterator[str]:
     if "objects" in summary:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in summary["objects"].items())
+        measured = sum(summary["objects"].get(kind, 0) for kind in ("ok", "partly missing"))
         total = counted(sum(summary["objects"].values()), "object")
-        yield f"Features were sought for {total}: {kinds}."
+        yield f"Features were measured for {measured:,} of {total}."
     if "leaders" in summary:
         yield (
             f"{summary['rows_ranked']:,} of {counted(summary['rows'], 'region')} were ranked by "

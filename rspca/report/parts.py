@@ -60,9 +60,11 @@ def image(
 
 
 def picture(title: str, caption: str, small: Thumbnail, limits: Limits | None = None) -> Exhibit:
-    if (small.cover < 1).any():
-        caption = f"{caption} Missing data is pink.".strip()
     return Exhibit(title, caption, [image(title, small.values, limits, small.cover)])
+
+
+def pink(small: Thumbnail) -> str:
+    return " Missing data is pink." if (small.cover < 1).any() else ""
 
 
 def figure(value: Any) -> str:

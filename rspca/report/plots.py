@@ -84,6 +84,7 @@ def indicators_chart(names: Sequence[str], loadings: Array) -> Figure:
     ]
     axes.set_yticks(places, [plain(names[index], 15) for index in shown], fontsize=9)
     axes.invert_yaxis()
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     legend(axes, bars, [f"PC{row + 1}" for row in range(len(bars))])
     return figure
@@ -93,12 +94,13 @@ def indicators_chart(names: Sequence[str], loadings: Array) -> Figure:
 def scatter_chart(points: Array, labels: Sequence[str] | Array, xlabel: str, ylabel: str) -> Figure:
     """Finite (point, 2) values, with as many labels as fit, the outermost points' first."""
     figure, axes = panel(xlabel, ylabel, height=4.0)
+    order = points[:, 0].argsort().argsort()  # so that the colours are those of the map of ranks
     many = len(points) > MOST_VECTOR_MARKS
     axes.scatter(
-        *points.T, s=6 if many else 22, c=points[:, 0], linewidths=0 if many else 0.4,
+        points[:, 0], points[:, 1], s=6 if many else 22, c=order, linewidths=0 if many else 0.4,
         edgecolors=MUTED, rasterized=many,
     )  # fmt: skip
-    axes.margins(0.08)
+    axes.margins(0.14, 0.06)
     axes.autoscale_view()
     _label_points(axes, points, labels)
     return figure
@@ -107,16 +109,16 @@ def scatter_chart(points: Array, labels: Sequence[str] | Array, xlabel: str, yla
 def _label_points(axes: Axes, points: Array, labels: Sequence[str] | Array) -> None:
     spots, em = axes.transData.transform(points), LABEL_SIZE * axes.figure.dpi / 72
     outermost = np.argsort(-np.hypot(*(spots - np.median(spots, axis=0)).T), kind="stable")
-    ends = [points[:, 0].argmax(), points[:, 0].argmin()]
+    ends = [int(points[:, 0].argmax()), int(points[:, 0].argmin())]
     taken: list[Bbox] = []
-    for index in dict.fromkeys([*ends, *outermost[:MOST_TRIED]]):
+    for index in dict.fromkeys([*ends, *outermost[:MOST_TRIED].tolist()]):
         text, (x, y) = plain(labels[index], 20), spots[index]
         # Estimated, since the reader's browser chooses the font.
         width = em * sum(0.62 if ord(letter) < 0x2E80 else 1 for letter in text)
         for side, left in (("left", x + em / 2), ("right", x - em / 2 - width)):
             box = Bbox.from_bounds(left, y - 0.6 * em, width, 1.2 * em)
             inside = axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1
-            covers = index not in ends and box.padded(em / 4, em / 5).count_contains(spots)
+            covers = index != ends[0] and box.padded(em / 4, em / 5).count_contains(spots)
             if inside and not covers and not box.count_overlaps(taken):
                 axes.annotate(
                     text, points[index], (LABEL_SIZE / (2 if side == "left" else -2), 0),

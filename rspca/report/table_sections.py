@@ -88,6 +88,8 @@ def objects(found: Findings) -> Iterator[Section]:
 def bands(found: Findings) -> Iterator[Section]:
     facts = found.summary.get("bands", ())
     keys = [key for key in COLUMNS if any(band.get(key) is not None for band in facts)]
+    if all(band.get("time") == band["name"] for band in facts):
+        keys = [key for key in keys if key != "time"]
     if len(keys) < 2:
         return
     rows = [[_cell(key, band.get(key)) for key in keys] for band in facts]
