@@ -14,14 +14,12 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from rspca.io.locations import file_name, folder_of, is_remote, redact
-from rspca.kernels.refine import unexplained
 from rspca.model import Model
 from rspca.pipeline import examples
 from rspca.pipeline.previews import fills_holes, fits_of, shown_bands
 from rspca.report.facts import Cleaning, Findings, Objects, Regions, Thumbnail
 from rspca.report.page import render
 from rspca.stages.detect import Detect
-from rspca.stages.fitting import scaled
 from rspca.stages.run import Run
 
 
@@ -52,22 +50,13 @@ def _with_scene(run: Run, found: Findings) -> Findings:
         bands=layout.bands,
         given=run.given is not None,
         fits=fits_of(run),
-        variance_kept=_variance_kept(run),
+        variance_kept=run.summary.get("variance_kept"),
         group_model=run.exhibits.get("group_model"),
         convergence=run.exhibits.get("convergence", ()),
         thumbnails=thumbnails,
         shown_bands=[layout.bands[band].name for band in shown_bands(layout.bands)],
         cleaning=_cleaning(run, thumbnails),
     )
-
-
-def _variance_kept(run: Run) -> float | None:
-    """Of the channels that the page shows, which need not be the last that were fitted."""
-    statistics = run.pool.measured.get("statistics")
-    if run.given or not statistics or not (model := _channel_model(run)):
-        return None
-    covariance = scaled(statistics.moments.covariance, model.scales)
-    return 1 - unexplained(covariance, model.transform.forward).sum() / (np.trace(covariance) or 1)
 
 
 def _channel_model(run: Run) -> Model | None:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
-from rspca.io.locations import redact
+from rspca.io.locations import is_remote, redact
 from rspca.io.opening import open_scene
 from rspca.io.raster import Raster
 from rspca.io.scene import Scene
@@ -86,9 +87,10 @@ def _file_names(value: Any) -> Any:
     """Without their folders, which are this machine's business, and without URLs' secrets."""
     if isinstance(value, list):
         return [_file_names(item) for item in value]
-    return (
-        redact(value) if "://" in value else PurePosixPath(value.replace("\\", "/")).name or value
-    )
+    if is_remote(value):
+        return redact(value)
+    # What stands before the path, as in NETCDF:"folder/file":variable, stays.
+    return re.sub(r'^(\w{2,}:(?://|")?)?.*[/\\](?=.)', r"\1", value)
 
 
 def has_scene(pipeline: Pipeline) -> bool:
@@ -191,7 +193,7 @@ def summarise(run: Run, pipeline: Pipeline) -> Summary:
     summary: Summary = {}
     if has_scene(pipeline):
         model = run.model
-        bands = model.bands if model else (run.product or run.source).layout.bands
+        bands = run.in_scene(model.bands) if model else (run.product or run.source).layout.bands
         summary = {
             "scene": run.original.name,
             "bands": [

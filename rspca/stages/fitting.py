@@ -116,10 +116,6 @@ def with_channels(
     """The model with these channels, their loadings, and the usual stretch."""
     covariance = model_covariance(run, model)
     loadings = least_squares_loadings(covariance, weights)
-    left = unexplained(covariance, weights)
-    count = model.pixels_used
-    run.record(model.bands, rmse=np.sqrt(left * (count - 1) / count) * model.scales)
-    run.summary["variance_kept"] = float(1 - left.sum() / (np.trace(covariance) or 1))
     if pca.rank(weights @ covariance @ weights.T) < 3:
         run.note("The data has fewer than three dimensions, so the picture has fewer colours.")
     channels = Transform.of(method, list(names), weights, loadings)
@@ -147,7 +143,6 @@ def with_rebuild(run: Run, model: Model, name: str) -> Model:
     if key not in run.pool.measured:
         run.pool.measured[key] = _term_moments(run, model, name, units)
     fit = basis.regress(run.pool.measured[key], len(model.bands))
-    run.record(model.bands, rmse=fit.rmse)
     rebuild = Rebuild(
         basis=name,
         units=units.tolist(),
@@ -216,3 +211,16 @@ def publish(run: Run, model: Model, transform: Transform | None = None) -> None:
         run.summary["iterations"] = model.iterations
     if any(band.group for band in model.bands):
         run.record(model.bands, group=[band.group for band in model.bands])
+    if transform is model.channels and not run.given:
+        _record_losses(run, model)
+
+
+def _record_losses(run: Run, model: Model) -> None:
+    """What the channels leave of the scene that they were fitted on."""
+    if run.stages[0].reads == "scene":
+        covariance, count = model_covariance(run, model), model.pixels_used
+        left = unexplained(covariance, model.transform.forward)
+        run.record(model.bands, rmse=np.sqrt(left * (count - 1) / count) * model.scales)
+        run.summary["variance_kept"] = float(1 - left.sum() / (np.trace(covariance) or 1))
+    if model.rebuild:
+        run.record(model.bands, rmse=model.rebuild.rmse)

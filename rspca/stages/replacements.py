@@ -96,7 +96,7 @@ def follow_replacements(run: Run, cleaned: Source) -> None:
     detect = next((stage for stage in run.stages if isinstance(stage, Detect)), None)
     points = detect.impulses if detect else None
     mask = detect.impulse_mask if detect else None
-    if not (points or mask or run.reads_everything):
+    if not (points or mask or run.reads_everything or run.stages[-1].place < 2):
         return
     source = run.written(cleaned)
     grids = {band.name: one.layout.grid for one in run.original.layers for band in one.layout.bands}

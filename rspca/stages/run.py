@@ -17,7 +17,7 @@ from rspca.io.grid import Window
 from rspca.io.scene import Scene
 from rspca.io.source import Band, Source
 from rspca.io.writer import Encoded, Encoding, Writer
-from rspca.model import Model
+from rspca.model import Model, ModelBand
 from rspca.stages.engine import Engine, Job, Reads
 from rspca.stages.matching import check_level, match_bands
 from rspca.stages.options import Options
@@ -126,9 +126,14 @@ class Run:
         if text not in self.notes:
             self.notes.append(text)
 
-    def record(self, bands: Iterable[Band | Any], **columns: Iterable[Any]) -> None:
+    def in_scene(self, bands: Sequence[Band] | Sequence[ModelBand]) -> Sequence[Any]:
+        """For the bands of a model from elsewhere, their partners, which may have other names."""
+        matched = self.given and self.stages[0].reads == "scene" and isinstance(bands[0], ModelBand)
+        return self.source.layout.bands if matched else bands
+
+    def record(self, bands: Sequence[Band] | Sequence[ModelBand], **columns: Iterable[Any]) -> None:
         """Add per-band figures to the summary."""
-        for band, *values in zip(bands, *columns.values(), strict=True):
+        for band, *values in zip(self.in_scene(bands), *columns.values(), strict=True):
             facts = self.band_facts.setdefault(band.name, {})
             for key, value in zip(columns, values, strict=True):
                 value = value.item() if hasattr(value, "item") else value

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import rasterio
@@ -7,7 +9,7 @@ from rasterio.rpc import RPC
 from rio_cogeo.cogeo import cog_validate
 
 from tests.running import summary
-from tests.support import OLINDA, read, write_scene
+from tests.support import OLINDA, ROOT, read, write_scene
 
 TERMS = [1.0] + [0.0] * 19
 GEOREFERENCING = {
@@ -76,3 +78,13 @@ def test_compression_follows_the_input_except_for_scores(words, stored, expected
     summary(*words.split(), scene, "-o", tmp_path / "out.tif")
     with rasterio.open(tmp_path / "out.tif") as out:
         assert out.profile.get("compress") == expected and out.profile["tiled"]
+
+
+def test_the_settings_in_an_output_name_no_folder(tmp_path):
+    summary("pca", f'NETCDF:"{ROOT}/sample_scenes/climate_1999.nc":tas', "-o", tmp_path / "out.tif")
+    with rasterio.open(tmp_path / "out.tif") as out:
+        settings = json.loads(out.tags()["RSPCA_SETTINGS"])
+    assert settings == {
+        "input": ['NETCDF:"climate_1999.nc":tas'],
+        "stages": [{"pca": {"output": "out.tif"}}],
+    }

@@ -118,6 +118,29 @@ def test_a_model_matches_bands_by_wavelength_not_by_name(tmp_path):
     assert_allclose(read(tmp_path / "second.tif"), read(tmp_path / "first.tif").astype(int), atol=1)
 
 
+def test_the_summary_describes_the_scene_and_the_channels_shown(tmp_path):
+    facts = summary(
+        "composite",
+        OLINDA,
+        "-o",
+        tmp_path / "a.tif",
+        "--colors",
+        "groups",
+        "--float",
+        "--basis",
+        "linear",
+    )
+    cube = read_physical(OLINDA)
+    left = cube - oracles.rebuild(cube, read(tmp_path / "a.tif").astype(float), "linear")
+    assert_allclose(column(facts, "rmse"), left.std(axis=(1, 2)), atol=1e-4)
+    other = write_scene(tmp_path / "in.tif", read(OLINDA), wavelengths=ETM, names=list("abcdef"))
+    again = summary("composite", other, "-o", tmp_path / "b.tif", "--model", tmp_path / "a.tif")
+    assert column(again, "name") == list("abcdef")
+    assert all(
+        column(again, key) == column(facts, key) for key in ("group", "noise_ratio", "impulses")
+    )
+
+
 def test_a_model_that_does_not_fit_is_refused(tmp_path):
     def scene(name, count=6, level="L2", **more):
         cube, tags = read(OLINDA)[:count], {"PROCESSING_LEVEL": level}
