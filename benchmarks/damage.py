@@ -176,7 +176,7 @@ def save_panels(name, rows, credit):
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 2.7 * len(rows) + 0.2), layout="constrained")
+    figure = Figure(figsize=(7.5, 2.7 * len(rows) + 0.4), layout="constrained")
     grey = colormaps["gray"].with_extremes(bad="#d95f02")
     for panels, images in zip(figure.subplots(len(rows), 3, squeeze=False), rows, strict=True):
         low, high = np.nanpercentile(next(iter(images.values())), [2, 98])

@@ -19,6 +19,7 @@ __all__ = ["HALO", "Detector", "Impulses", "calibrate", "find_impulses", "sample
 HALO = 1
 
 _PANEL_BANDS = 16
+_FEW_BANDS = 8  # in a panel of fewer, a band may have no close neighbour in the spectrum
 _LARGE = 2.0  # times a band's size; a higher spike's score grows in proportion,
 _MOST_FAVOUR = 2.0  # up to this factor
 _FIT_PIXELS = 6000  # of the sample, for the covariance and the bulk of the errors
@@ -116,7 +117,7 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
 def _judge(details: Details, panel: Panel) -> Array:
     """(pixel, band) scores, 0 where there is no impulse."""
     model = panel.model
-    weighed = _favour_large(details, panel)
+    weighed = _favour_large(details, panel) if len(model.bands) < _FEW_BANDS else details
     verdict = explain(weighed, model.precision, panel.thresholds, model.floors, panel.quiet)
     scores = np.where(verdict.standing > 1, verdict.scores, 0.0)
 

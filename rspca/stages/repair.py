@@ -22,7 +22,7 @@ from rspca.kernels.stored import band_major
 from rspca.stages.areas import CELL, Area, Solutions, allocate, find_areas, read_named
 from rspca.stages.edits import Edits, apply_edits, cache
 
-FIXED_BYTES = 130_000_000  # numba, the samples, and cached edits
+FIXED_BYTES = 150_000_000  # numba, the samples, and cached edits
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
@@ -191,8 +191,8 @@ class _Repaired(Source):
         self._fills = self._fill_halo > 0
 
         layout = parent.layout
-        work = copy_bytes(layout) + fill_bytes(layout) * self._fills
-        work += 0 if holes is None else holes.layout.pixel_bytes
+        # The stages' costs hold the rest; counted here too, it would halve the blocks.
+        work = 0 if holes is None else holes.layout.pixel_bytes
         halo = layout.halo + self._speck_halo + self._fill_halo
         self.layout = replace(layout, halo=halo, work=layout.work + work)
 
