@@ -23,7 +23,7 @@ def summary(*words):
 
 
 def refusal(*words):
-    """The one message of a command that must be refused, and leave its output's folder as it was."""
+    """The one message of a command that must be refused, and leave no file behind."""
     folder = Path(words[words.index("-o") + 1]).parent if "-o" in words else None
     before = sorted(folder.iterdir()) if folder and folder.is_dir() else None
     result = invoke(*words)

@@ -1,6 +1,5 @@
 """Outputs appear whole or not at all."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -81,4 +80,4 @@ def test_a_full_disk_leaves_the_older_output(words, share, tmp_path):
         text=True,
     )
     assert result.returncode == 2 and "Traceback" not in result.stderr, result.stderr
-    assert out.read_text() == "older" and sorted(os.listdir(tmp_path)) == ["out.tif", "whole"]
+    assert out.read_text() == "older" and set(tmp_path.iterdir()) == {out, tmp_path / "whole"}

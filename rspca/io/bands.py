@@ -29,6 +29,9 @@ _IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(nm|nanomet|[uµμ]m|micro
 _SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3}
 
 
+CONTENT_TAG = "RSPCA_CONTENT"  # what a computed raster holds; a corrected copy has none
+
+
 def written_by_rspca(tags: Mapping[str, str]) -> bool:
     return any(key.startswith("RSPCA_") for key in tags)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from rspca.errors import RspcaError, listed
-from rspca.io.bands import written_by_rspca
+from rspca.io.bands import CONTENT_TAG
 from rspca.io.grids import same_grid
 from rspca.io.probes import empty_bands, has_zero_collar, has_zero_gaps, is_small
 from rspca.io.products import Entry, Product, holds_counts
@@ -117,8 +117,8 @@ def with_collar(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _is_ours(entry: Entry) -> bool:
-    """What rspca wrote declares all that is missing in it."""
-    return written_by_rspca(entry.raster.layout.tags)
+    """What rspca computed declares all that is missing in it."""
+    return CONTENT_TAG in entry.raster.layout.tags
 
 
 def _may_have_collar(entries: Sequence[Entry]) -> bool:

@@ -118,6 +118,7 @@ def open_scene(
         missing=tuple(missing),
         wavelength_origin=", ".join(origins) or None,
         level=level,
+        self_marking=not (mask or mask_clouds) and _self_marking([entries[p] for p in kept], grid),
         refusal=refusal,
         cloud_flags=clouds,
         mask_clouds=mask_clouds,
@@ -239,6 +240,14 @@ def _target_grid(
                 "bands; join adjoining tiles first, for example with gdalbuildvrt."
             )
     return grid.crop(common) if len(products) > 1 and common != grid.window else grid
+
+
+def _self_marking(entries: list[Entry], grid: Grid) -> bool:
+    """Whether the bands are all of one file, on its own grid, and need no mask band."""
+    raster = entries[0].raster
+    alphas = sum(entry.band.left_out == "alpha" for entry in entries)
+    alone = all(entry.raster is raster for entry in entries)
+    return alone and len(raster.masks) == alphas and same_grid(raster.layout.grid, grid)
 
 
 def _shared_tags(used: list[Entry], level: str | None) -> dict[str, str]:

@@ -31,6 +31,8 @@ class Scene:
     missing: tuple[str, ...] = ()  # what counts as missing
     wavelength_origin: str | None = None
     level: str | None = None  # "level-1" or "level-2"
+    # Whether the values of `complete` alone show what is missing, by nodata, zeros or alpha.
+    self_marking: bool = False
     refusal: str | None = None  # why it can only be described; reading raises this
     cloud_flags: tuple[Source, ...] = ()  # on their native grids
     mask_clouds: bool = False

@@ -54,7 +54,7 @@ class Block:
     mask: Array | None = None  # (1 or band, y, x); False where missing whatever the value
     fit: Array | None = None  # (y, x); False where a pixel stays out of every fit
     patches: Array | None = None  # PATCH records of the replaced samples in `window`
-    gaps: Array | None = None  # (2, band): missing samples in `window` filled, and left as too wide
+    gaps: Array | None = None  # (2, band): missing samples in `window` filled, and left missing
 
     @cached_property
     def valid_samples(self) -> Array | None:

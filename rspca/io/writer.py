@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import rasterio
@@ -31,6 +31,7 @@ CODECS: dict[str, dict[str, int]] = {
     "zstd": {"zstd_level": 1},
     "lzw": {},
 }
+Masking = Literal["nodata", "band", "none"]
 Encoded = tuple[Array, Array | None]  # values, and the mask band
 
 
@@ -39,7 +40,8 @@ class Encoding:
     """How a source's missing data fits a GeoTIFF, which has one nodata value and one mask."""
 
     layout: Layout
-    keep_mask: bool = False  # write a mask band even where nodata could say the same
+    # A source's mask becomes nodata if there is any, or always a mask band, or is left out.
+    masking: Masking = "nodata"
 
     @cached_property
     def _marks(self) -> set[np.generic | None]:
@@ -62,7 +64,8 @@ class Encoding:
 
     @property
     def has_mask(self) -> bool:
-        return self.layout.masked and (self.keep_mask or self.nodata is None)
+        needed = self.masking == "band" or (self.masking == "nodata" and self.nodata is None)
+        return self.layout.masked and needed
 
     def encode(self, block: Block) -> Encoded:
         values, mask = block.values, None
@@ -73,7 +76,8 @@ class Encoding:
                 some = np.any if self.nodata is not None else np.all
                 mask *= some(block.valid_samples, axis=0)
         shared = self.has_mask and block.mask is not None and len(block.mask) == 1
-        burn = len(self._marks) > 1 or (block.mask is not None and not shared)
+        unsaid = block.mask is not None and not shared and self.masking != "none"
+        burn = len(self._marks) > 1 or unsaid
         if burn and self.nodata is not None and block.valid_samples is not None:
             values = np.where(block.valid_samples, values, self.dtype.type(self.nodata))
         return values.astype(self.dtype, copy=False), mask

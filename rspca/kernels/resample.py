@@ -117,9 +117,9 @@ def _finish(total: Array, lost: Array, kept: Array, rounded: bool) -> Array:
 
 @cache
 def _compiled() -> Callable[..., None]:
-    import numba
+    from rspca.kernels.compiled import compiled
 
-    return numba.njit(nogil=True, cache=True)(_blend)
+    return compiled()(_blend)
 
 
 def _blend(

@@ -35,6 +35,7 @@ class Invert(RasterStage):
         return Cost(writes=True, halo=1, work=48, result=4 * bands)
 
     def apply(self, run: Run) -> None:
+        from rspca.io.bands import CONTENT_TAG
         from rspca.stages import fitting, products
 
         source = run.original.complete
@@ -43,7 +44,7 @@ class Invert(RasterStage):
         if (
             model.channels
             and model.channels.names[0] in names
-            and (source.layout.tags.get(products.CONTENT_TAG) != "components")
+            and (source.layout.tags.get(CONTENT_TAG) != "components")
         ):
             transform = model.channels
             if self.keep:
@@ -59,8 +60,8 @@ class Invert(RasterStage):
         run.write(run.product, self.output, self)
 
     def _model(self, run: Run) -> Model:
+        from rspca.io.bands import CONTENT_TAG
         from rspca.model import MODEL_TAG, Model
-        from rspca.stages.products import CONTENT_TAG
 
         tags, name = run.original.complete.layout.tags, run.original.name
         advice = "Give an output of rspca pca, or of rspca composite --float."

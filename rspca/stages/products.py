@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rspca.io.bands import CONTENT_TAG
 from rspca.io.grid import Window
 from rspca.io.source import Band, Block, Layout, Source, physical_block
 from rspca.kernels import Array, basis
@@ -13,7 +14,6 @@ from rspca.kernels.project import physical, project
 from rspca.model import MODEL_TAG, Model, Transform
 from rspca.stages.engine import Derived, Reads
 
-CONTENT_TAG = "RSPCA_CONTENT"
 COLORS = ("red", "green", "blue")
 # Dataset tags that describe the input's bands or stored values, in lower case.
 STALE_TAGS = (

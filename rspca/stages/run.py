@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rspca._version import __version__
 from rspca.files import Staging
+from rspca.io.bands import CONTENT_TAG
 from rspca.io.grid import Window
 from rspca.io.scene import Scene
 from rspca.io.source import Band, Source
-from rspca.io.writer import Encoded, Encoding, Writer
+from rspca.io.writer import Encoded, Encoding, Masking, Writer
 from rspca.model import Model, ModelBand
 from rspca.stages.engine import Engine, Job, Reads
 from rspca.stages.matching import check_level, match_bands
@@ -152,12 +153,15 @@ class Run:
 
         A `copy` of the scene marks its missing data as the input does.
         """
-        if output is not None:
-            keep_mask = copy and any(layer.layout.masked for layer in self.original.layers)
-            part = self.written(source)
-            self.write_whole(
-                part, output, compress=stage.compress, cog=stage.cog, keep_mask=keep_mask
-            )
+        if output is None:
+            return
+        part, scene = self.written(source), self.original
+        masking: Masking = "nodata"
+        if copy and scene.self_marking and part is self.scene.complete:
+            masking = "none"
+        elif copy and any(layer.layout.masked for layer in scene.layers):
+            masking = "band"
+        self.write_whole(part, output, compress=stage.compress, cog=stage.cog, masking=masking)
 
     def write_table(self, output: str | None) -> None:
         if output is not None:
@@ -172,13 +176,13 @@ class Run:
         *,
         compress: str | None = None,
         cog: bool = False,
-        keep_mask: bool = False,
+        masking: Masking = "nodata",
         first: bool = False,
     ) -> None:
         layout = source.layout
         tags = {"RSPCA_VERSION": __version__, "RSPCA_SETTINGS": json.dumps(self.recipe)}
-        encoding = Encoding(replace(layout, tags={**layout.tags, **tags}), keep_mask)
-        computed_floats = layout.dtype.kind == "f" and "RSPCA_CONTENT" in layout.tags
+        encoding = Encoding(replace(layout, tags={**layout.tags, **tags}), masking)
+        computed_floats = layout.dtype.kind == "f" and CONTENT_TAG in layout.tags
         plain = computed_floats or all(
             one.layout.storage == "plain" for one in self.original.layers
         )

@@ -23,9 +23,14 @@ def scene(tmp_path):
     cube = read(SENTINEL2)[:4, :100, :120]
     cube[:, :10, :30] = 0
     return write_scene(
-        tmp_path / "in.tif", cube, nodata=0, scales=[1e-4] * 4, offsets=[-0.1] * 4,
-        names=["blue", "green", "red", "edge"], wavelengths=[490, 560, 665, 705],
-    )  # fmt: skip
+        tmp_path / "in.tif",
+        cube,
+        nodata=0,
+        scales=[1e-4] * 4,
+        offsets=[-0.1] * 4,
+        names=["blue", "green", "red", "edge"],
+        wavelengths=[490, 560, 665, 705],
+    )
 
 
 def test_a_cube_is_physical_and_placed(scene):
@@ -89,8 +94,14 @@ def test_a_stac_item_gives_the_components_of_its_files(loader, scene, tmp_path):
         box = transform_bounds(dataset.crs, 4326, *dataset.bounds)
         names, bounds = dataset.descriptions, tuple(dataset.bounds)
     place = {"proj:epsg": 32618, "proj:shape": [100, 120], "proj:transform": list(TRANSFORM)[:6]}
-    item = pystac.Item("item", shapely.geometry.mapping(shapely.box(*box)), box, datetime.datetime(2020, 1, 1), place,
-                       stac_extensions=["https://stac-extensions.github.io/projection/v1.1.0/schema.json"])  # fmt: skip
+    item = pystac.Item(
+        "item",
+        shapely.geometry.mapping(shapely.box(*box)),
+        box,
+        datetime.datetime(2020, 1, 1),
+        place,
+        stac_extensions=["https://stac-extensions.github.io/projection/v1.1.0/schema.json"],
+    )
     files = []
     for name, band in zip(names, read(scene), strict=True):
         files.append(write_scene(tmp_path / f"{name}.tif", band[None], nodata=0))

@@ -73,7 +73,7 @@ def test_undeclared_collar_equals_declared(tmp_path):
     assert_array_equal(physical(open_scene([path]).source, (7, 7)), declared)
     assert_array_equal(physical(open_scene([path], nodata="none").source), values)
     ours = write_scene(
-        tmp_path / "c.tif", values, tags={"RSPCA_VERSION": "1"}, names=["red", "green", "blue"]
+        tmp_path / "c.tif", values, tags={"RSPCA_CONTENT": "1"}, names=["red", "green", "blue"]
     )
     assert_array_equal(physical(open_scene([ours]).source), values)
     assert wavelengths(open_scene([ours])) == [None] * 3

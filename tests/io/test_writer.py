@@ -8,7 +8,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 from rio_cogeo.cogeo import cog_validate
 
-from tests.running import summary
+import rspca
+from tests.running import column, summary
 from tests.support import OLINDA, ROOT, read, write_scene
 
 TERMS = [1.0] + [0.0] * 19
@@ -88,3 +89,27 @@ def test_the_settings_in_an_output_name_no_folder(tmp_path):
         "input": ['NETCDF:"climate_1999.nc":tas'],
         "stages": [{"pca": {"output": "out.tif"}}],
     }
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "l7_slcoff_talca/talca.tif",
+        "awkward/cog_gcps.tif",
+        "awkward/RGBA.uint16.tif",
+        "awkward/cog_rgba.tif",
+        "awkward/RGB2.byte.tif",
+        "awkward/cog_rgb_mask.tif",
+        "enmap_potsdam/enmap_potsdam_mosaic.tif",
+    ],
+)
+def test_a_copy_marks_missing_data_as_its_input_does(scenes, name, tmp_path):
+    facts = summary("clean", scenes / name, "-o", tmp_path / "out.tif")
+    with rasterio.open(scenes / name) as scene, rasterio.open(tmp_path / "out.tif") as out:
+        assert (out.read() != scene.read()).sum() == sum(column(facts, "impulses"))
+        assert_array_equal(out.read_masks(), scene.read_masks())
+        for key in ("nodata", "dtypes", "scales", "colorinterp", "mask_flag_enums"):
+            assert getattr(out, key) == getattr(scene, key)
+    assert_array_equal(
+        rspca.open(tmp_path / "out.tif").isnull().values, rspca.open(scenes / name).isnull().values
+    )

@@ -14,7 +14,7 @@ from tests.support import OLINDA, read, write_scene
 def batch(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "batch.yaml").write_text(
-        "inputs: in/*.tif\noutput_dir: out\nstages:\n  - pca: {output: '{name}.tif', components: 2}\n"
+        "inputs: in/*.tif\noutput_dir: out\nstages: [pca: {output: '{name}.tif', components: 2}]\n"
     )
     cube = read(OLINDA)
     return lambda count: [

@@ -171,8 +171,17 @@ def test_pixels_outside_fit_on_have_no_effect(kind, tmp_path):
     cube, models = read(OLINDA), []
     for name, values in (("a", cube), ("b", np.where(inside, cube, cube[::-1, ::-1]))):
         scene = write_scene(tmp_path / f"{name}.tif", values, wavelengths=ETM)
-        facts = summary("composite", scene, "-o", tmp_path / f"{name}_out.tif", "--float", "--fit-on", area,
-                        "--save-model", tmp_path / f"{name}.json")  # fmt: skip
+        facts = summary(
+            "composite",
+            scene,
+            "-o",
+            tmp_path / f"{name}_out.tif",
+            "--float",
+            "--fit-on",
+            area,
+            "--save-model",
+            tmp_path / f"{name}.json",
+        )
         assert facts["pixels_used"] == inside.sum()
         assert np.isfinite(read(tmp_path / f"{name}_out.tif")).all()
         models.append((tmp_path / f"{name}.json").read_text())

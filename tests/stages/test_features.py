@@ -17,8 +17,20 @@ def test_features_agree_with_numpy_and_scikit_learn(tmp_path):
     ]
     objects = geopandas.GeoDataFrame(geometry=[*boxes, shapely.box(0, 0, 120, 120)], crs=32618)
     objects.to_crs(4326).to_file(tmp_path / "objects.gpkg")
-    summary("features", scene, "--objects", tmp_path / "objects.gpkg", "-o", tmp_path / "out.gpkg",
-            "--block-size", 64, "--chips", tmp_path / "chips.tif", "--basis-images", tmp_path / "basis.tif")  # fmt: skip
+    summary(
+        "features",
+        scene,
+        "--objects",
+        tmp_path / "objects.gpkg",
+        "-o",
+        tmp_path / "out.gpkg",
+        "--block-size",
+        64,
+        "--chips",
+        tmp_path / "chips.tif",
+        "--basis-images",
+        tmp_path / "basis.tif",
+    )
 
     table = geopandas.read_file(tmp_path / "out.gpkg")
     assert table["status"].tolist() == ["ok"] * len(boxes) + ["off the scene"]

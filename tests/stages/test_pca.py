@@ -119,8 +119,17 @@ def test_mnf_by_regression_takes_out_planted_noise(tmp_path):
     assert_allclose(column(facts, "rmse"), (rebuilt - ground - noise).std(axis=(1, 2)), rtol=1e-4)
 
 
-@pytest.mark.parametrize("command", ["pca", "pca --method mnf", "pca --whiten", "pca --method iterative",
-                                     "composite --float", "reconstruct --basis full"])  # fmt: skip
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pca",
+        "pca --method mnf",
+        "pca --whiten",
+        "pca --method iterative",
+        "composite --float",
+        "reconstruct --basis full",
+    ],
+)
 def test_constant_and_dependent_bands_give_finite_results_and_a_message(command, tmp_path):
     a, b = oracles.mixed_cube(0, 2)
     scene = write_scene(tmp_path / "in.tif", np.stack([a, a, b, a + 2 * b, 0 * a + 7]))

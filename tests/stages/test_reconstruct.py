@@ -19,9 +19,15 @@ def scene(tmp_path):
     cube[:, np.add.outer(np.arange(150), np.arange(170)) < 40] = 0
     cube[4, 60:70, 30:100] = 0
     return write_scene(
-        tmp_path / "in.tif", cube, nodata=0, scales=[1e-4] * 10, offsets=[-0.1] * 10,
-        units=["reflectance"] * 10, names=list("abcdefghij"), wavelengths=range(450, 950, 50),
-    )  # fmt: skip
+        tmp_path / "in.tif",
+        cube,
+        nodata=0,
+        scales=[1e-4] * 10,
+        offsets=[-0.1] * 10,
+        units=["reflectance"] * 10,
+        names=list("abcdefghij"),
+        wavelengths=range(450, 950, 50),
+    )
 
 
 @pytest.mark.parametrize("basis", BASES)
@@ -103,8 +109,16 @@ def test_spectrum_with_a_model_reads_little(saved_by, tmp_path, monkeypatch):
         "read",
         lambda self, window: sizes.append(window.size) or plain_read(self, window),
     )
-    facts = summary("spectrum", scene, "-o", tmp_path / "out.csv", "--at", *(TRANSFORM * (900, 700)),
-                    "--model", tmp_path / "model.tif")  # fmt: skip
+    facts = summary(
+        "spectrum",
+        scene,
+        "-o",
+        tmp_path / "out.csv",
+        "--at",
+        *(TRANSFORM * (900, 700)),
+        "--model",
+        tmp_path / "model.tif",
+    )
     assert facts["passes"] == 0 and 0 < sum(sizes) < 64 * 352 * 349 / 10
     table = pandas.read_csv(tmp_path / "out.csv")
     assert_allclose(table["rebuilt"], table["original"], atol=8)

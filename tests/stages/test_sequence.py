@@ -50,8 +50,16 @@ def yearly_share(curves):
 
 
 def test_climate_gives_a_seasonal_curve(tmp_path):
-    summary("sequence", ROOT / "sample_scenes/climate_1999.nc", "--variable", "tas", "--variables", "pixels",
-            "-o", tmp_path / "out.tif")  # fmt: skip
+    summary(
+        "sequence",
+        ROOT / "sample_scenes/climate_1999.nc",
+        "--variable",
+        "tas",
+        "--variables",
+        "pixels",
+        "-o",
+        tmp_path / "out.tif",
+    )
     assert yearly_share(tmp_path / "out.curves.csv") > 0.9
     assert pandas.read_csv(tmp_path / "out.curves.csv")["time"][6].startswith("1999-07")
 
