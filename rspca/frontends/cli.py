@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import json
 import os
 import signal
@@ -40,6 +42,9 @@ class Guarded(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         # Before NumPy loads: the workers own the cores, and idle BLAS threads spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Searching the libraries' objects for cycles, as they load and at exit, costs 0.3 s.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(ctx)

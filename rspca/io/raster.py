@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 import numpy as np
 from rasterio.crs import CRS
-from rasterio.enums import Interleaving, MaskFlags
+from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from rspca.errors import RspcaError
@@ -107,7 +107,6 @@ class RasterSource(Raster):
         files = (self._handles.file, *map(local_file, dataset.files))
         self.files = tuple(dict.fromkeys(file for file in files if file))
         self._indexes = list(dataset.indexes)
-        self._interleaved = dataset.interleaving == Interleaving.pixel
         types = [np.dtype(name.replace("complex_int16", "complex64")) for name in dataset.dtypes]
         self._mixed = len(set(types)) > 1
         dtype = np.result_type(*set(types))
@@ -162,10 +161,7 @@ class RasterSource(Raster):
         if self.refusal:
             raise RspcaError(self.refusal)
         count, dtype = len(self._indexes), self.layout.dtype
-        if self._interleaved:
-            values = np.empty((*window.shape, count), dtype).transpose(2, 0, 1)
-        else:
-            values = np.empty((count, *window.shape), dtype)
+        values = np.empty((count, *window.shape), dtype)
         with self._handles.borrow() as dataset:
             if self._mixed:
                 for index, plane in zip(self._indexes, values, strict=True):
@@ -228,9 +224,8 @@ def _storage(dataset: DatasetReader, location: str) -> Storage:
 
 def _tile(dataset: DatasetReader, storage: Storage) -> tuple[int, int]:
     rows, columns = dataset.block_shapes[0]
-    if storage == "plain":
-        return 1, columns if columns < dataset.width else 1
-    return rows, columns
+    # Part of an uncompressed strip is read at its own cost; part of a tile is not.
+    return (1, 1) if storage == "plain" and columns >= dataset.width else (rows, columns)
 
 
 def _refuse_truncated(dataset: DatasetReader, handles: Handles) -> None:

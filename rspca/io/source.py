@@ -12,8 +12,7 @@ import numpy as np
 
 from rspca.io.grid import Grid, Window
 from rspca.kernels import Array
-from rspca.kernels.missing import in_every_band, valid_samples
-from rspca.kernels.project import physical
+from rspca.kernels.missing import physical, valid_samples
 
 PATCH = np.dtype(
     [
@@ -49,7 +48,7 @@ class Block:
     """The stored values of a window. Treat its arrays as read-only: they may be shared."""
 
     window: Window
-    values: Array  # (band, y, x), in whichever memory order was cheapest to read
+    values: Array  # (band, y, x)
     nodata: tuple[float | None, ...]
     mask: Array | None = None  # (1 or band, y, x); False where missing whatever the value
     fit: Array | None = None  # (y, x); False where a pixel stays out of every fit
@@ -68,7 +67,7 @@ class Block:
     def valid(self) -> Array | None:
         """(y, x), True where every band holds data; None if that is everywhere."""
         flags = (valid_samples(self.values, self.nodata), self.mask)
-        return both(*(None if flag is None else in_every_band(flag) for flag in flags))
+        return both(*(None if flag is None else flag.all(axis=0) for flag in flags))
 
     @property
     def fitted(self) -> Array | None:

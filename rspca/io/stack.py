@@ -12,7 +12,6 @@ from rspca.io.grid import Grid, Window
 from rspca.io.raster import Storage, widened
 from rspca.io.source import Block, Layout, Source, both
 from rspca.kernels import Array
-from rspca.kernels.missing import in_every_band
 
 _BY_COST: tuple[Storage, ...] = ("plain", "compressed", "remote", "costly")
 
@@ -167,7 +166,7 @@ class ZeroMasked(Source):
 
     def _missing(self, zero: Array) -> Array:
         collars = [
-            (in_every_band(zero if len(tested) == len(zero) else zero[tested]), blanked)
+            ((zero if len(tested) == len(zero) else zero[tested]).all(axis=0), blanked)
             for tested, blanked in self.collars
         ]
         if not self.gaps and len(collars[0][1]) == len(zero):

@@ -7,7 +7,6 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.moments import Moments
 from rspca.kernels.pca import pseudo_inverse
-from rspca.kernels.runs import centred_runs
 
 TERMS = {
     "linear": ("Y",),
@@ -77,22 +76,3 @@ def regress(moments: Moments, bands: int, terms: list[int] | None = None) -> Reg
         coefficients,
         np.sqrt(left * (moments.count - 1) / moments.count),
     )
-
-
-def error_sums(
-    values: Array, valid: Array | None, scales: Array, offsets: Array, rebuilt: Array
-) -> Array:
-    """(3, band): the count, Σ|e| and Σe² of e = stored × scale + offset − `rebuilt`."""
-    bands = len(values)
-    sums = np.zeros((3, bands))
-    sums[0] = values[0].size if valid is None else np.count_nonzero(valid)
-    working = np.result_type(values.dtype, np.float32)
-    factors = scales.astype(working)[:, None]
-    for rows, run in centred_runs(values, -offsets / scales, working, valid):
-        errors = np.multiply(run, factors, order="C")
-        errors -= rebuilt[:, rows].reshape(bands, -1)
-        if valid is not None:
-            np.copyto(errors, 0, where=~valid[rows].ravel())
-        sums[2] += np.vecdot(errors, errors)
-        sums[1] += np.abs(errors, out=errors).sum(axis=1)
-    return sums

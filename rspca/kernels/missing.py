@@ -1,6 +1,7 @@
 """Which samples of a stored cube hold data."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +21,11 @@ def stored_nodata(nodata: float | None, dtype: np.dtype) -> np.generic | None:
 
 
 def valid_samples(values: Array, nodata: Sequence[float | None]) -> Array | None:
-    """True where a sample is finite and not its band's nodata; None if every sample is.
-
-    `values` is (band, y, x) in any memory order, which the result shares.
-    """
-    valid = np.isfinite(values) if values.dtype.kind == "f" else None
+    """(band, y, x): True where a sample is finite and not its band's nodata; None if all are."""
     marks = {mark: stored_nodata(mark, values.dtype) for mark in set(nodata)}
+    if _clear_of(values, [mark for mark in marks.values() if mark is not None]):
+        return None
+    valid = np.isfinite(values) if values.dtype.kind == "f" else None
     if len(marks) == 1:
         if (mark := marks.popitem()[1]) is not None:
             valid = values != mark if valid is None else valid & (values != mark)
@@ -37,16 +37,24 @@ def valid_samples(values: Array, nodata: Sequence[float | None]) -> Array | None
     return None if valid is None or valid.all() else valid
 
 
-def in_every_band(valid: Array) -> Array:
-    """Reduce (band, y, x) flags to (y, x): True where all bands are."""
-    bands = len(valid)
-    if bands == 1 or valid.strides[0] != 1:
-        return np.all(valid, axis=0)
-    # Reducing a short innermost axis is slow, so compare several bands in one integer.
-    pixels = np.ascontiguousarray(valid.transpose(1, 2, 0))
-    size = next(size for size in (8, 4, 2, 1) if bands % size == 0)
-    packed = pixels.view(f"u{size}")
-    merged = packed[..., 0].copy()
-    for word in range(1, bands // size):
-        merged &= packed[..., word]
-    return merged == int.from_bytes(b"\1" * size, "little")
+def _clear_of(values: Array, marks: list[Any]) -> bool:
+    """Whether the range of the values shows, more cheaply than flags, that none is missing."""
+    floats = values.dtype.kind == "f"
+    if not values.size or not (marks or floats):
+        return True
+    low = values.min()
+    above = [mark for mark in marks if mark >= low]
+    if not np.isfinite(low) or low in above:
+        return False
+    return not (above or floats) or values.max() < min(above, default=np.inf)
+
+
+def physical(values: Array, valid: Array | None, scales: Array, offsets: Array) -> Array:
+    """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 if it suffices."""
+    out = values.astype(np.result_type(values.dtype, np.float32))
+    if valid is not None:
+        np.copyto(out, np.nan, where=~valid)
+    for band, scale, offset in zip(out, scales, offsets, strict=True):
+        if scale != 1 or offset != 0:
+            band[...] = band * scale + offset  # in float64, so that it is rounded once
+    return out

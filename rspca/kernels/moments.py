@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rspca.kernels import Array
-from rspca.kernels.runs import centred_runs
 
 
 @dataclass(frozen=True)
@@ -59,19 +58,15 @@ def block_moments(
 
     Products within a short run of pixels are summed in `precision`, and the runs in float64.
     """
+    from rspca.kernels.products import sums_of_products  # numba is slow to import
+
     bands = len(values)
     count = values[0].size if valid is None else int(np.count_nonzero(valid))
     if count == 0:
         return Moments.empty(bands)
     # Centre first: raw sums of squares cancel on bright, flat scenes.
     shift = _typical_pixel(values, valid).astype(precision)
-    total, products = np.zeros(bands), np.zeros((bands, bands))
-    ones = np.ones(0, precision)
-    for _, run in centred_runs(values, shift, precision, valid):
-        if len(ones) != run.shape[1]:
-            ones = np.ones(run.shape[1], precision)
-        total += run @ ones
-        products += run @ run.T
+    total, products = sums_of_products(values, valid, shift)
     low = high = None
     if extremes:
         kept = [band if valid is None else band[valid] for band in values]

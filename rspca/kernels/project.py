@@ -3,7 +3,8 @@
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.runs import centred_runs
+from rspca.kernels.compiled import compiled
+from rspca.kernels.runs import centre_run, flat, run_length
 
 
 def project(
@@ -22,32 +23,42 @@ def project(
     working = np.result_type(values.dtype, np.float32)
     rounded = centre.astype(working)
     # Rounding the centre would shift the scores of bright, flat scenes, so carry what it lost.
-    bias = (bias + weights @ (rounded - centre) + 0.5 * as_bytes).astype(working)[:, None]
-    weights = weights.astype(working)
+    bias = (bias + weights @ (rounded - centre) + 0.5 * as_bytes).astype(working)
     out = np.empty((len(weights), *values.shape[1:]), np.uint8 if as_bytes else np.float32)
-    for rows, run in centred_runs(values, rounded, working, valid):
-        target = out[:, rows].reshape(len(weights), -1)
-        if as_bytes:
-            levels = weights @ run
-            levels += bias
-            np.copyto(target, levels.clip(0, 255, out=levels), casting="unsafe")
-        else:
-            np.matmul(weights, run, out=target)
-            target += bias
-    if valid is not None:
-        np.copyto(out, 0 if as_bytes else np.nan, where=~valid, casting="unsafe")
+    levels = np.array([0, 255, 0] if as_bytes else [-np.inf, np.inf, np.nan], working)
+    length = run_length(len(values))
+    _project(
+        *flat(values, valid), rounded, np.array(weights, working, order="C"), bias, levels,
+        np.empty((len(values), length), working), np.empty((len(weights), length), working),
+        out.reshape(len(out), -1),
+    )  # fmt: skip
     return out
 
 
-def physical(values: Array, valid: Array | None, scales: Array, offsets: Array) -> Array:
-    """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 if it suffices."""
-    out = values.astype(np.result_type(values.dtype, np.float32))
-    if valid is not None:
-        np.copyto(out, np.nan, where=~valid)
-    for band, scale, offset in zip(out, scales, offsets, strict=True):
-        if scale != 1 or offset != 0:
-            band[...] = band * scale + offset  # in float64, so that it is rounded once
-    return out
+@compiled()
+def _project(
+    values: Array,
+    valid: Array,
+    centre: Array,
+    weights: Array,
+    bias: Array,
+    levels: Array,
+    run: Array,
+    scores: Array,
+    out: Array,
+) -> None:
+    low, high, missing = levels[0], levels[1], levels[2]
+    for start in range(0, values.shape[1], run.shape[1]):
+        centre_run(values, valid, centre, start, run)
+        np.dot(weights, run, scores)
+        flags = valid[start : start + run.shape[1]]
+        for channel in range(len(out)):
+            source, shift = scores[channel], bias[channel]
+            target = out[channel, start : start + run.shape[1]]
+            for x in range(len(target)):
+                level = source[x] + shift
+                level = low if level < low else high if level > high else level
+                target[x] = missing if len(flags) and not flags[x] else level
 
 
 def stretch_limits(channels: Array, percents: tuple[float, float]) -> Array:

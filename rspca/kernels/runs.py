@@ -1,39 +1,39 @@
-"""Walk a block in runs of pixels that are small enough to stay in the processor's cache."""
-
-from collections.abc import Iterator
+"""Cut a block into runs of pixels that are small enough to stay in the processor's cache."""
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rspca.kernels import Array
-
-RUN_SAMPLES = 80_000
-SHORTEST_RUN = 1024  # pixels; BLAS needs this many to reach its speed on many bands
+from rspca.kernels.compiled import compiled
 
 
-def centred_runs(
-    values: Array, centre: Array, dtype: DTypeLike, valid: Array | None = None
-) -> Iterator[tuple[slice, Array]]:
-    """Yield (rows, values − centre as a (band, pixel) matrix), with 0 where not `valid`.
+def flat(values: Array, valid: Array | None) -> tuple[Array, Array]:
+    """A (band, y, x) cube as (band, pixel), and its flags as (pixel,), or empty if all are valid.
 
-    `values` is (band, y, x) in any memory order. Rows without a valid pixel may be skipped.
-    The matrix is overwritten by the next one.
+    Both have the one memory layout that loops are compiled for.
     """
-    bands, height, width = values.shape
-    step = -(-max(RUN_SAMPLES // bands, SHORTEST_RUN) // width)
-    buffer = np.empty_like(values[:, :step], dtype)
-    # Laid out like the buffer, so that the subtraction is one flat loop in either memory order.
-    centres = np.empty_like(buffer)
-    centres[...] = centre[:, None, None]
-    for top in range(0, height, step):
-        rows, count = slice(top, top + step), min(step, height - top)
-        missing = None if valid is None or valid[rows].all() else ~valid[rows]
-        if missing is not None and missing.all():
-            continue
-        run = buffer[:, :count]
-        with np.errstate(over="ignore", invalid="ignore"):  # missing samples hold anything
-            np.copyto(run, values[:, rows], casting="unsafe")
-            run -= centres[:, :count]
-        if missing is not None:
-            run[:, missing] = 0
-        yield rows, run.reshape(bands, -1)
+    flags = np.empty(0, bool) if valid is None else valid
+    values, flags = (np.require(array, requirements=("C", "W")) for array in (values, flags))
+    return values.reshape(len(values), -1), flags.ravel()
+
+
+def run_length(bands: int) -> int:
+    """In pixels; no power of two, at which all rows would compete for the same cache lines."""
+    return 272 if bands < 16 else 528
+
+
+@compiled()
+def centre_run(values: Array, valid: Array, centre: Array, start: int, run: Array) -> None:
+    """Set a row of `run` for each band: values − centre from pixel `start`, 0 where missing."""
+    end = start + run.shape[1]
+    flags = valid[start:end]
+    for band in range(len(values)):
+        source, target, shift = values[band, start:end], run[band], centre[band]
+        if len(flags):
+            for x in range(len(source)):
+                step = run.dtype.type(source[x]) - shift
+                target[x] = step if flags[x] else run.dtype.type(0)
+        else:
+            for x in range(len(source)):
+                target[x] = run.dtype.type(source[x]) - shift
+        for x in range(len(source), len(target)):
+            target[x] = 0

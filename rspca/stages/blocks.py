@@ -10,9 +10,10 @@ from rspca.stages.options import Computing
 from rspca.stages.settings import Cost
 
 MB = 10**6
-BLOCK_BYTES = 24 * MB  # what a block should hold while it is computed
-LARGEST_BLOCK = 8 * BLOCK_BYTES  # beyond this, tiles of the output shrink too
-PROCESS_BYTES = 85 * MB  # Python, NumPy and GDAL
+BLOCK_BYTES = 16 * MB  # what a block should hold while it is computed
+HALO_BLOCK_BYTES = 48 * MB  # or with a halo, whose thin margins are slow to read
+LARGEST_BLOCK = 200 * MB  # beyond this, tiles of the output shrink too
+PROCESS_BYTES = 225 * MB  # Python, NumPy, GDAL and numba
 CACHE_BYTES = 16 * MB
 STEP = 16  # GeoTIFF tiles are multiples of this
 SIDE = 256  # and usually this
@@ -35,8 +36,8 @@ class Plan:
         def side(block: int, extent: int) -> int:
             if block >= extent:
                 return min(SIDE, _round_up(extent, STEP))
-            sides = range(2 * SIDE, 0, -STEP)
-            return SIDE if block % SIDE == 0 else next(n for n in sides if block % n == 0)
+            sides = (2 * SIDE, SIDE, *range(2 * SIDE, 0, -STEP))
+            return next(n for n in sides if block % n == 0)
 
         return side(self.rows, self.layout.grid.height), side(self.columns, self.layout.grid.width)
 
@@ -57,7 +58,7 @@ class Plan:
     @property
     def cache_bytes(self) -> int:
         """For GDAL: enough that no worker has to decode one of the file's tiles twice."""
-        return CACHE_BYTES + self.workers * self._tile_bytes
+        return CACHE_BYTES + self.workers * self._tile_bytes * (self.layout.storage != "plain")
 
     @property
     def _tile_bytes(self) -> int:
@@ -71,13 +72,14 @@ class Plan:
         pixels = min(self.rows, grid.height) * min(self.columns, grid.width)
         working = min(self.workers, blocks)
         waiting = min(self.queued, blocks) - working
+        buffers = 1 if self.layout.storage == "plain" else 2  # GDAL's: as stored, and decoded
         matrices = 8 * bands**2 * (self.queued + 6) * bool(self.cost.fits)
         return (
             PROCESS_BYTES
             + self.cost.fixed
             + matrices
             + self.cache_bytes
-            + working * (self.block_bytes + 2 * self._tile_bytes)
+            + working * (self.block_bytes + buffers * self._tile_bytes)
             + waiting * pixels * self.cost.result
         )
 
@@ -121,16 +123,17 @@ def _grown(plan: Plan) -> Plan:
             larger = replace(plan, columns=plan.columns + across)
         else:
             larger = replace(plan, rows=plan.rows + down)
-        if larger.block_bytes > BLOCK_BYTES:
+        if larger.block_bytes > (HALO_BLOCK_BYTES if plan.cost.halo else BLOCK_BYTES):
             break
         plan = larger
     return plan
 
 
 def _halved(plan: Plan) -> Plan | None:
-    """A smaller block that still holds whole input tiles, if there is one."""
-    options = []
-    for name, tile in zip(("rows", "columns"), plan.layout.tile, strict=True):
+    """A smaller block, if there is one. Only uncompressed tiles are cut, and only across."""
+    options, (rows, columns) = [], plan.layout.tile
+    tiles = 1 if plan.layout.storage == "plain" else rows, columns
+    for name, tile in zip(("rows", "columns"), tiles, strict=True):
         side = getattr(plan, name)
         unit = math.lcm(_unit(tile), SIDE) if side > 2 * SIDE else _unit(tile)
         half = side // 2 // unit * unit or side // 2 // _unit(tile) * _unit(tile)

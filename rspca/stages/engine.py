@@ -80,7 +80,13 @@ def _task(kernels: Sequence[Kernel], window: Window) -> list[Any]:
     return [kernel(read, window) for kernel in kernels]
 
 
-_blas = cache(ThreadpoolController)
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg.cython_blas  # noqa: F401  # numba calls this BLAS, and NumPy its own
+
+    return ThreadpoolController()
+
+
 _unpickled = lru_cache(maxsize=2)(pickle.loads)  # so that a worker keeps its files open
 
 
@@ -137,7 +143,8 @@ class Engine:
             threads = self.settings.workers or sum(client.nthreads().values()) or 1
             yield partial(client.submit, *task, pure=False), 2 * threads + 2
             return
-        pool = ThreadPoolExecutor(plan.workers, "rspca")
+        # A thread's outermost GDAL environment is slow to set up, so each keeps one open.
+        pool = ThreadPoolExecutor(plan.workers, "rspca", lambda: rasterio.Env().__enter__())
         try:
             with _blas().limit(limits=1):  # the workers own the cores
                 yield lambda window: pool.submit(_task, kernels, window), plan.queued

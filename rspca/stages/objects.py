@@ -16,7 +16,7 @@ from rspca.errors import RspcaError, listed
 from rspca.io.grid import Grid, Window
 from rspca.io.source import Band, Block, Source, physical_block
 from rspca.kernels import Array, chips
-from rspca.kernels.project import physical
+from rspca.kernels.missing import physical
 from rspca.stages.engine import Derived, Reads
 from rspca.stages.products import derived_layout
 from rspca.stages.run import Run

@@ -10,7 +10,8 @@ from rspca.io.bands import CONTENT_TAG
 from rspca.io.grid import Window
 from rspca.io.source import Band, Block, Layout, Source, physical_block
 from rspca.kernels import Array, basis
-from rspca.kernels.project import physical, project
+from rspca.kernels.missing import physical
+from rspca.kernels.project import project
 from rspca.model import MODEL_TAG, Model, Transform
 from rspca.stages.engine import Derived, Reads
 

@@ -71,7 +71,7 @@ def measure_errors(run: Run, source: Source, rebuilt: Source) -> None:
 
 
 def _error_sums(source: Source, rebuilt: Source, read: Reads, window: Window) -> Array:
-    from rspca.kernels.basis import error_sums
+    from rspca.kernels.misfit import error_sums
 
     values, block, layout = read(rebuilt, window).values, read(source, window), source.layout
     return error_sums(block.values, block.valid, layout.scales, layout.offsets, values)

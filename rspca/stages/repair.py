@@ -18,11 +18,10 @@ from rspca.io.source import Block, Layout, Source
 from rspca.kernels import Array, slopes, specks, stencil
 from rspca.kernels.guide import fit_guide
 from rspca.kernels.inpaint import Canvas, Method, Sides, inpaint
-from rspca.kernels.stored import band_major
 from rspca.stages.areas import CELL, Area, Solutions, allocate, find_areas, read_named
 from rspca.stages.edits import Edits, apply_edits, cache
 
-FIXED_BYTES = 150_000_000  # numba, the samples, and cached edits
+FIXED_BYTES = 40_000_000  # the samples, and cached edits
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
@@ -110,9 +109,8 @@ class _Survey(NamedTuple):
 
 
 def _survey(block: Block, finder: Finder | None, holes: Source | None) -> _Survey:
-    values = band_major(block.values)
-    held = replace(block, values=values).valid_samples
-    held = valid = None if held is None else np.require(held, requirements=("C", "W"))
+    values, held = np.array(block.values, order="C"), block.valid_samples
+    held = valid = None if held is None else np.array(held, order="C")
     nothing = np.empty(0, np.intp)
     band, row, col, scores = (nothing,) * 4 if finder is None else finder(values, held)
     named = None

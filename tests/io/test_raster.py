@@ -24,7 +24,7 @@ from tests.support import OLINDA, ROOT, write_scene
     [
         ({}, (1, 1), "plain"),
         ({"interleave": "band"}, (1, 1), "plain"),
-        ({"tiled": True, "blockxsize": 16, "blockysize": 16}, (1, 16), "plain"),
+        ({"tiled": True, "blockxsize": 16, "blockysize": 16}, (16, 16), "plain"),
         (
             {"tiled": True, "blockxsize": 16, "blockysize": 32, "compress": "lzw"},
             (32, 16),
