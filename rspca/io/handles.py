@@ -20,8 +20,11 @@ from rasterio.io import DatasetReader
 from rspca.errors import RspcaError
 from rspca.io.locations import is_path, is_remote, local_file, redact
 
-# The second keeps GDAL from leaving an index file beside a .tar.gz input.
-_LOCAL = {"GTIFF_DIRECT_IO": "YES", "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO"}
+_LOCAL = {
+    "GTIFF_DIRECT_IO": "YES",
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # or GDAL leaves an index beside a .tar.gz input
+    "GDAL_READDIR_LIMIT_ON_OPEN": "200",  # among more files, sidecars are looked up by name
+}
 _REMOTE = {
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_MAX_RETRY": "2",

@@ -6,6 +6,7 @@ import numpy as np
 
 from rspca.io.grid import Window
 from rspca.io.source import Layout, Source
+from rspca.kernels.missing import in_every_band
 
 _SMALL_BYTES = 8 * 2**20
 _SCAN_BYTES = 16 * 2**20
@@ -61,12 +62,15 @@ def empty_bands(source: Source) -> list[int]:
 
 def has_zero_collar(source: Source) -> bool:
     """Whether a corner is zero in every band. One or two dark pixels there are not a collar."""
-    whole = source.layout.grid.window
+    whole, first = source.layout.grid.window, source.select([0])
     for bottom in (False, True):
         for right in (False, True):
             corner = Window(bottom * (whole.height - 3), right * (whole.width - 3), 3, 3)
-            zero = np.count_nonzero(source.read(corner.clip(whole)).values, axis=0) == 0
-            if zero[-bottom, -right] and zero.sum() >= 3:
+            # One band usually says no, and spares opening the file of every other.
+            zeros = (
+                in_every_band(one.read(corner.clip(whole)).values == 0) for one in (first, source)
+            )
+            if all(zero[-bottom, -right] and zero.sum() >= 3 for zero in zeros):
                 return True
     return False
 

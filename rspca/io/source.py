@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rspca.io.grid import Grid, Window
 from rspca.kernels import Array
-from rspca.kernels.missing import physical, valid_samples
+from rspca.kernels.missing import in_every_band, physical, valid_samples
 
 PATCH = np.dtype(
     [
@@ -43,6 +42,17 @@ class Band:
     left_out: str | None = None  # why it is not used unless named: "thermal", "empty", ...
 
 
+class _Kept:
+    """`cached_property` without the lock that, in Python 3.11, all instances wait for."""
+
+    def __init__(self, compute: Callable[[Any], Array | None]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> Array | None:
+        vars(instance)[self.compute.__name__] = value = self.compute(instance)
+        return value
+
+
 @dataclass(frozen=True)
 class Block:
     """The stored values of a window. Treat its arrays as read-only: they may be shared."""
@@ -55,7 +65,7 @@ class Block:
     patches: Array | None = None  # PATCH records of the replaced samples in `window`
     gaps: Array | None = None  # (2, band): missing samples in `window` filled, and left missing
 
-    @cached_property
+    @_Kept
     def valid_samples(self) -> Array | None:
         """(band, y, x), True where a sample holds data; None if all do."""
         valid = valid_samples(self.values, self.nodata)
@@ -63,11 +73,11 @@ class Block:
             return valid
         return np.broadcast_to(self.mask, self.values.shape) if valid is None else valid & self.mask
 
-    @cached_property
+    @_Kept
     def valid(self) -> Array | None:
         """(y, x), True where every band holds data; None if that is everywhere."""
         flags = (valid_samples(self.values, self.nodata), self.mask)
-        return both(*(None if flag is None else flag.all(axis=0) for flag in flags))
+        return both(*(None if flag is None else in_every_band(flag) for flag in flags))
 
     @property
     def fitted(self) -> Array | None:

@@ -12,6 +12,7 @@ from rspca.io.grid import Grid, Window
 from rspca.io.raster import Storage, widened
 from rspca.io.source import Block, Layout, Source, both
 from rspca.kernels import Array
+from rspca.kernels.missing import in_every_band
 
 _BY_COST: tuple[Storage, ...] = ("plain", "compressed", "remote", "costly")
 
@@ -29,10 +30,12 @@ def gather(picks: Sequence[tuple[Source, int]], grid: Grid, tags: Mapping[str, s
     parts = [source.select([picks[at][1] for at in where]) for source, where in places.items()]
     if len(parts) == 1 and parts[0].layout.tags == tags:
         return parts[0]
-    return _Stack(parts, list(places.values()), grid, tags)
+    return Stack(parts, list(places.values()), grid, tags)
 
 
-class _Stack(Source):
+class Stack(Source):
+    """The bands of several `parts`, each at its `places`."""
+
     def __init__(
         self, parts: list[Source], places: list[list[int]], grid: Grid, tags: Mapping[str, str]
     ) -> None:
@@ -74,7 +77,8 @@ class _Stack(Source):
         patches = []
         for part, where in zip(self.parts, self.places, strict=True):
             block = part.read(window)
-            values[where] = block.values
+            for place, plane in zip(where, block.values, strict=True):
+                values[place] = plane
             fit = both(fit, block.fit)
             if block.mask is not None and not block.mask.all():
                 mask = np.ones(values.shape, bool) if mask is None else mask
@@ -166,7 +170,7 @@ class ZeroMasked(Source):
 
     def _missing(self, zero: Array) -> Array:
         collars = [
-            ((zero if len(tested) == len(zero) else zero[tested]).all(axis=0), blanked)
+            (in_every_band(zero if len(tested) == len(zero) else zero[tested]), blanked)
             for tested, blanked in self.collars
         ]
         if not self.gaps and len(collars[0][1]) == len(zero):

@@ -49,6 +49,11 @@ def _clear_of(values: Array, marks: list[Any]) -> bool:
     return not (above or floats) or values.max() < min(above, default=np.inf)
 
 
+def in_every_band(flags: Array) -> Array:
+    """(y, x): True where the (band, y, x) flags of all bands are."""
+    return np.asarray(flags.all(axis=0))
+
+
 def physical(values: Array, valid: Array | None, scales: Array, offsets: Array) -> Array:
     """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 if it suffices."""
     out = values.astype(np.result_type(values.dtype, np.float32))

@@ -8,6 +8,7 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.basis import Regression, basis_terms, regress, with_terms
+from rspca.kernels.missing import in_every_band
 from rspca.kernels.moments import block_moments, merge_moments
 from rspca.kernels.pca import eigen, whitened
 from rspca.kernels.project import project
@@ -59,7 +60,7 @@ def calibrate_residual(
 
 
 def _whole(tile: Tile) -> Array | None:
-    return None if tile[1] is None else tile[1].all(axis=0)
+    return None if tile[1] is None else in_every_band(tile[1])
 
 
 def _terms(tile: Tile, mean: Array, weights: Array) -> Array:

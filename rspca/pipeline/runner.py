@@ -25,7 +25,7 @@ from rspca.stages.matching import check_magnitude
 from rspca.stages.options import Reading
 from rspca.stages.rank import Rank
 from rspca.stages.run import Pool, Run
-from rspca.stages.scratch import Decoded, worth_decoding
+from rspca.stages.scratch import decoded, worth_decoding
 from rspca.stages.settings import Cost
 
 Summary = dict[str, Any]
@@ -163,16 +163,10 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
     if costly := _to_decode(run, pipeline):
         beside = [Path(output).parent for output in pipeline.outputs]
         folder = Path(pipeline.scratch) if pipeline.scratch else next(iter(beside), None)
-
-        def decode(layer: Source) -> Source:
-            if layer not in costly:
-                return layer
-            decoded = Decoded(layer, run.engine, folder)
-            if not lazy:
-                run.exits.callback(decoded.remove)
-            return decoded
-
-        run.original = run.scene = run.original.with_layers(decode)
+        exits = None if lazy else run.exits
+        run.original = run.scene = run.original.with_layers(
+            lambda layer: decoded(layer, run.engine, folder, exits) if layer in costly else layer
+        )
     for stage in run.stages:
         stage.apply(run)
     if pipeline.report:

@@ -17,6 +17,7 @@ PROCESS_BYTES = 225 * MB  # Python, NumPy, GDAL and numba
 CACHE_BYTES = 16 * MB
 STEP = 16  # GeoTIFF tiles are multiples of this
 SIDE = 256  # and usually this
+LONG_ROW = 2048  # pixels
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Plan:
         return pixels * (layout.pixel_bytes + flags + self.cost.work + self.cost.result)
 
     @property
+    def usual_bytes(self) -> int:
+        return HALO_BLOCK_BYTES if self.cost.halo else BLOCK_BYTES
+
+    @property
     def cache_bytes(self) -> int:
         """For GDAL: enough that no worker has to decode one of the file's tiles twice."""
         return CACHE_BYTES + self.workers * self._tile_bytes * (self.layout.storage != "plain")
@@ -91,7 +96,8 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
         plan = Plan(layout, cost, side, side, workers)
     else:
         rows, columns = (_round_up(SIDE, _unit(side)) for side in layout.tile)
-        plan = _grown(Plan(layout, cost, rows, columns, workers))
+        plan = Plan(layout, cost, rows, columns, workers)
+        plan = _grown(_flattened(plan) if layout.tile == (1, 1) else plan)
         while plan.block_bytes > LARGEST_BLOCK and (smaller := _halved(plan)):
             plan = smaller
     limit = settings.memory or _machine_memory() // 2
@@ -111,6 +117,14 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
     return plan
 
 
+def _flattened(plan: Plan) -> Plan:
+    """Wide and, with many bands, low: each row of each band of a raw file is a read of its own."""
+    plan = replace(plan, columns=_round_up(min(plan.layout.grid.width, LONG_ROW), SIDE))
+    while plan.block_bytes > plan.usual_bytes and plan.rows > max(SIDE // 4, 16 * plan.cost.halo):
+        plan = replace(plan, rows=plan.rows // 2)
+    return plan
+
+
 def _grown(plan: Plan) -> Plan:
     """Wide before tall, since files are stored by rows; and much larger than the halo."""
     grid, down, across = plan.layout.grid, plan.rows, plan.columns
@@ -123,7 +137,7 @@ def _grown(plan: Plan) -> Plan:
             larger = replace(plan, columns=plan.columns + across)
         else:
             larger = replace(plan, rows=plan.rows + down)
-        if larger.block_bytes > (HALO_BLOCK_BYTES if plan.cost.halo else BLOCK_BYTES):
+        if larger.block_bytes > plan.usual_bytes:
             break
         plan = larger
     return plan

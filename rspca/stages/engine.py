@@ -102,17 +102,24 @@ class Engine:
         self.settings, self.progress, self.exits = settings, progress, exits
         self.cost = Cost()
         self.passes = 0
+        self._plans: dict[Any, Plan] = {}
         self._client: Any = None
 
-    def plan(self, layout: Layout) -> Plan:
-        return plan_blocks(
-            layout, self.cost, self.settings, self.settings.workers or default_workers()
-        )
+    @property
+    def workers(self) -> int:
+        return self.settings.workers or default_workers()
 
-    def sweep(self, jobs: Sequence[Job], label: str) -> None:
+    def plan(self, layout: Layout) -> Plan:
+        """The same for a scene and all that is computed from it, whose costs it counts."""
+        key = layout.grid.window, layout.tile
+        if key not in self._plans:
+            self._plans[key] = plan_blocks(layout, self.cost, self.settings, self.workers)
+        return self._plans[key]
+
+    def sweep(self, jobs: Sequence[Job], label: str, plan: Plan | None = None) -> None:
         """One pass for jobs whose grids have the same size."""
         jobs = sorted(jobs, key=lambda job: (not job.first, -job.layout.halo))
-        plan = self.plan(jobs[0].layout)
+        plan = plan or self.plan(jobs[0].layout)
         windows = plan.layout.grid.window.split(plan.rows, plan.columns)
         self.passes += 1
         with (

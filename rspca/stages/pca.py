@@ -67,8 +67,8 @@ class Pca(RasterStage):
     def cost(self, layout: Layout, fitted: bool) -> Cost:
         bands = len(layout.bands)
         count = min(self.components, bands) if isinstance(self.components, int) else bands
-        work = 4 * bands * self._by_differences(bands)
-        return Cost(fits=() if fitted else ("Fitting",), writes=True, work=work, result=4 * count)
+        cost = Cost(fits=() if fitted else ("Fitting",), writes=True, result=4 * count)
+        return cost._replace(halo=1, work=6 * bands) if self._by_differences(bands) else cost
 
     def check(self, run: Run) -> None:
         from rspca.stages.fitting import require_bands

@@ -198,10 +198,11 @@ class _Repaired(Source):
         edits = cache.get(self._memory.token, window)
         if edits is not None:
             return apply_edits(self._parent.read(window), edits, self._fills)
-        if self._fills:
+        block = None if self._holes else self._parent.read_around(window, self._speck_halo)
+        if block is None or (self._fills and block.valid_samples is not None):
+            del block
             block, edits = self._fill(window)
         else:
-            block = self._parent.read_around(window, self._speck_halo)
             edits = self._despeckle(block)[1].inside(window)
         cache.put(self._memory.token, window, edits)
         return apply_edits(block.crop(window), edits, self._fills)

@@ -6,6 +6,8 @@ import math
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,44 +17,77 @@ import numpy as np
 from rspca.errors import RspcaError
 from rspca.io.grid import Window
 from rspca.io.source import Block, Source
+from rspca.io.stack import Stack, gather
+from rspca.stages.blocks import Plan, plan_blocks
 from rspca.stages.engine import Engine, Job, whole_block
+from rspca.stages.settings import Cost
 
 SMALL = 32_000_000  # decoded bytes; reading this little again costs less than keeping it
+MANY_FILES = 100  # more cannot all be kept open, and opening each for every block is slow
+FILES_AT_ONCE = 48
+
+
+def _scattered(source: Source) -> bool:
+    large = source.layout.grid.window.size * source.layout.pixel_bytes > SMALL
+    return isinstance(source, Stack) and len(source.parts) > MANY_FILES and large
 
 
 def worth_decoding(source: Source, passes: int, halo: int) -> bool:
     layout = source.layout
+    if _scattered(source):
+        return True
     if layout.storage == "plain" or passes + bool(halo) < 2:
         return False
     if layout.storage == "compressed":
-        return halo > 1 and layout.grid.window.size * layout.pixel_bytes > SMALL
+        return halo > 0 and layout.grid.window.size * layout.pixel_bytes > SMALL
     return True
+
+
+def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStack | None) -> Source:
+    """A copy of the source in scratch space, kept until `exits` closes or else while it is used."""
+    layout, bands = source.layout, range(len(source.layout.bands))
+    where = parent or Path(tempfile.gettempdir())
+    needed = layout.grid.window.size * len(bands) * layout.dtype.itemsize
+    step = FILES_AT_ONCE if _scattered(source) else len(bands)
+    picks = []
+    with _usable(where):
+        where.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(where).free
+    if free < needed:
+        raise RspcaError(
+            f"Decoding the input needs {math.ceil(needed / 10**6)} MB in {where}. Make room, or "
+            "pass --scratch with another folder."
+        )
+    for start in bands[::step]:
+        part = source.select(bands[start : start + step])
+        own = plan_blocks(part.layout, Cost(), engine.settings, engine.workers)
+        copy = Decoded(part, engine, engine.plan(layout) if part is source else own, where)
+        if exits:
+            exits.callback(copy.remove)
+        picks += [(copy, band) for band in range(len(part.layout.bands))]
+    return gather(picks, layout.grid, layout.tags)
+
+
+@contextmanager
+def _usable(where: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RspcaError(f"Cannot use {where} as scratch space: {error.strerror}.") from None
 
 
 class Decoded(Source):
     """A source's blocks as raw files, which go when it does."""
 
-    def __init__(self, source: Source, engine: Engine, parent: Path | None) -> None:
-        plan = engine.plan(source.layout)
+    def __init__(self, source: Source, engine: Engine, plan: Plan, where: Path) -> None:
         self.cell = plan.rows, plan.columns
-        self.layout = replace(source.layout, storage="plain", tile=(1, 1), work=0)
-        needed = (
-            source.layout.grid.window.size * len(self.layout.bands) * self.layout.dtype.itemsize
-        )
-        where = parent or Path(tempfile.gettempdir())
-        try:
-            where.mkdir(parents=True, exist_ok=True)
-            if shutil.disk_usage(where).free < needed:
-                raise RspcaError(
-                    f"Decoding the input needs {math.ceil(needed / 10**6)} MB in {where}. Make "
-                    "room, or pass --scratch with another folder."
-                )
+        self.layout = replace(source.layout, storage="plain", work=0)
+        with _usable(where):
             self.folder = Path(tempfile.mkdtemp(prefix=".rspca-", dir=where)).absolute()
-        except OSError as error:
-            raise RspcaError(f"Cannot use {where} as scratch space: {error.strerror}.") from None
         self.remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         try:
-            engine.sweep([Job(source.layout, partial(whole_block, source), self._keep)], "Decoding")
+            job = Job(source.layout, partial(whole_block, source), self._keep)
+            engine.sweep([job], "Decoding", plan)
         except BaseException:
             self.remove()
             raise

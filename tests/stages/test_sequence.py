@@ -1,6 +1,7 @@
 import numpy as np
 import pandas
 import pytest
+import rasterio
 from numpy.testing import assert_allclose
 
 from tests import oracles
@@ -85,3 +86,20 @@ def test_modis_gives_a_seasonal_curve(scenes, tmp_path):
 def test_a_frame_of_another_size_is_named(tmp_path):
     files = [write_scene(tmp_path / f"t{n}.tif", np.ones((1, 8, 8 + n // 2))) for n in range(3)]
     assert "t2.tif" in refusal("sequence", *files, "-o", tmp_path / "out.tif")
+
+
+def test_hundreds_of_files_are_opened_a_few_times_each(tmp_path, monkeypatch):
+    frames = np.random.default_rng(0).integers(1, 4000, (130, 40, 50), np.uint16)
+    files = [write_scene(tmp_path / f"t{n}.tif", frame[None]) for n, frame in enumerate(frames)]
+    summary("sequence", write_scene(tmp_path / "all.tif", frames), "-o", tmp_path / "one.tif")
+
+    opened, plain = [], rasterio.open
+    monkeypatch.setattr(
+        rasterio, "open", lambda path, *a, **k: opened.append(path) or plain(path, *a, **k)
+    )
+    monkeypatch.setattr("rspca.stages.scratch.SMALL", 0)
+    monkeypatch.setattr("rspca.io.handles._most_idle", lambda: 100)
+    summary("sequence", *files, "-o", tmp_path / "many.tif", "--block-size", 16, "--workers", 1)
+    assert opened.count(files[70]) <= 3  # not once for each of 12 blocks and 2 passes
+    np.testing.assert_allclose(read(tmp_path / "many.tif"), read(tmp_path / "one.tif"), atol=0.01)
+    assert not list(tmp_path.glob(".rspca-*"))
