@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from rspca.errors import RspcaError
 from rspca.io.source import Layout
+from rspca.kernels.lattice import lattice_step
 from rspca.stages.options import Computing
 from rspca.stages.settings import Cost
 
@@ -13,7 +14,7 @@ MB = 10**6
 BLOCK_BYTES = 16 * MB  # what a block should hold while it is computed
 HALO_BLOCK_BYTES = 48 * MB  # or with a halo, whose thin margins are slow to read
 LARGEST_BLOCK = 200 * MB  # beyond this, tiles of the output shrink too
-PROCESS_BYTES = 225 * MB  # Python, NumPy, GDAL and numba
+PROCESS_BYTES = 210 * MB  # Python, NumPy, GDAL and numba
 CACHE_BYTES = 16 * MB
 STEP = 16  # GeoTIFF tiles are multiples of this
 SIDE = 256  # and usually this
@@ -78,11 +79,12 @@ class Plan:
         working = min(self.workers, blocks)
         waiting = min(self.queued, blocks) - working
         buffers = 1 if self.layout.storage == "plain" else 2  # GDAL's: as stored, and decoded
-        matrices = 8 * bands**2 * (self.queued + 6) * bool(self.cost.fits)
+        sampled = bands * grid.window.size // lattice_step(grid.window.size, bands) ** 2
+        statistics = (8 * bands**2 * (self.queued + 6) + 16 * sampled) * bool(self.cost.fits)
         return (
             PROCESS_BYTES
             + self.cost.fixed
-            + matrices
+            + statistics
             + self.cache_bytes
             + working * (self.block_bytes + buffers * self._tile_bytes)
             + waiting * pixels * self.cost.result
@@ -96,8 +98,10 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
         plan = Plan(layout, cost, side, side, workers)
     else:
         rows, columns = (_round_up(SIDE, _unit(side)) for side in layout.tile)
+        if layout.tile[1] == 1:  # each row of each band of a raw file is a read of its own
+            columns = _round_up(min(layout.grid.width, LONG_ROW), SIDE)
         plan = Plan(layout, cost, rows, columns, workers)
-        plan = _grown(_flattened(plan) if layout.tile == (1, 1) else plan)
+        plan = _grown(_flattened(plan) if layout.tile[0] < STEP else plan)
         while plan.block_bytes > LARGEST_BLOCK and (smaller := _halved(plan)):
             plan = smaller
     limit = settings.memory or _machine_memory() // 2
@@ -118,8 +122,7 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
 
 
 def _flattened(plan: Plan) -> Plan:
-    """Wide and, with many bands, low: each row of each band of a raw file is a read of its own."""
-    plan = replace(plan, columns=_round_up(min(plan.layout.grid.width, LONG_ROW), SIDE))
+    """Fewer rows, where strips make the block wide."""
     while plan.block_bytes > plan.usual_bytes and plan.rows > max(SIDE // 4, 16 * plan.cost.halo):
         plan = replace(plan, rows=plan.rows // 2)
     return plan

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rspca.stages.repair import Finder
     from rspca.stages.run import Run
 
-_POINTS_BYTES = 160_000_000  # geopandas, and one batch of points
+_POINTS_BYTES = 110_000_000  # geopandas, and one batch of points
 
 
 class Detect(Stage):
@@ -44,14 +44,14 @@ class Detect(Stage):
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
         from rspca.kernels.impulses import HALO
-        from rspca.stages.repair import FIXED_BYTES, copy_bytes, speck_halo
+        from rspca.stages.repair import copy_bytes, fixed_bytes, speck_halo
 
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
             halo=speck_halo(HALO),
             work=copy_bytes(layout),
             result=len(layout.bands) * bool(self.impulse_mask),
-            fixed=FIXED_BYTES + _POINTS_BYTES * bool(self.impulses),
+            fixed=fixed_bytes(layout) + _POINTS_BYTES * bool(self.impulses),
         )
 
     def apply(self, run: Run) -> None:

@@ -36,14 +36,14 @@ class Inpaint(RasterStage):
         return not (self.max_gap or self.holes)
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
-        from rspca.stages.repair import FIXED_BYTES, copy_bytes, fill_bytes, fill_halo
+        from rspca.stages.repair import copy_bytes, fill_bytes, fill_halo, fixed_bytes
 
         return Cost(
             writes=bool(self.output),
             halo=fill_halo(self.max_gap, bool(self.holes)),
             work=0 if self.needs_detect() else copy_bytes(layout) + fill_bytes(layout),
             result=len(layout.bands) * layout.dtype.itemsize * bool(self.output),
-            fixed=FIXED_BYTES,
+            fixed=fixed_bytes(layout),
         )
 
     def apply(self, run: Run) -> None:

@@ -21,7 +21,6 @@ from rspca.kernels.inpaint import Canvas, Method, Sides, inpaint
 from rspca.stages.areas import CELL, Area, Solutions, allocate, find_areas, read_named
 from rspca.stages.edits import Edits, apply_edits, cache
 
-FIXED_BYTES = 40_000_000  # the samples, and cached edits
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
@@ -48,6 +47,11 @@ def fill_halo(max_gap: int, named: bool) -> int:
     """How far filling first reads around a block; 0 if there is nothing to fill."""
     widest = max(max_gap, CELL * named)
     return _WIDTHS * widest + slopes.HALO if widest else 0
+
+
+def fixed_bytes(layout: Layout) -> int:
+    """For the samples that the detector and the guide learn from, and for cached edits."""
+    return 25_000_000 + 400_000 * min(len(layout.bands), 250)
 
 
 def copy_bytes(layout: Layout) -> int:
