@@ -13,6 +13,7 @@ from rspca.stages.settings import Cost
 MB = 10**6
 BLOCK_BYTES = 16 * MB  # what a block should hold while it is computed
 HALO_BLOCK_BYTES = 48 * MB  # or with a halo, whose thin margins are slow to read
+CLUSTER_FACTOR = 4  # larger blocks for a cluster, where each task costs milliseconds
 LARGEST_BLOCK = 200 * MB  # beyond this, tiles of the output shrink too
 PROCESS_BYTES = 210 * MB  # Python, NumPy, GDAL and numba
 CACHE_BYTES = 16 * MB
@@ -58,10 +59,6 @@ class Plan:
         return pixels * (layout.pixel_bytes + flags + self.cost.work + self.cost.result)
 
     @property
-    def usual_bytes(self) -> int:
-        return HALO_BLOCK_BYTES if self.cost.halo else BLOCK_BYTES
-
-    @property
     def cache_bytes(self) -> int:
         """For GDAL: enough that no worker has to decode one of the file's tiles twice."""
         return CACHE_BYTES + self.workers * self._tile_bytes * (self.layout.storage != "plain")
@@ -101,7 +98,9 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
         if layout.tile[1] == 1:  # each row of each band of a raw file is a read of its own
             columns = _round_up(min(layout.grid.width, LONG_ROW), SIDE)
         plan = Plan(layout, cost, rows, columns, workers)
-        plan = _grown(_flattened(plan) if layout.tile[0] < STEP else plan)
+        size = HALO_BLOCK_BYTES if cost.halo else BLOCK_BYTES
+        size *= CLUSTER_FACTOR if settings.scheduler else 1
+        plan = _grown(_flattened(plan, size) if layout.tile[0] < STEP else plan, size)
         while plan.block_bytes > LARGEST_BLOCK and (smaller := _halved(plan)):
             plan = smaller
     limit = settings.memory or _machine_memory() // 2
@@ -121,14 +120,14 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
     return plan
 
 
-def _flattened(plan: Plan) -> Plan:
+def _flattened(plan: Plan, size: int) -> Plan:
     """Fewer rows, where strips make the block wide."""
-    while plan.block_bytes > plan.usual_bytes and plan.rows > max(SIDE // 4, 16 * plan.cost.halo):
+    while plan.block_bytes > size and plan.rows > max(SIDE // 4, 16 * plan.cost.halo):
         plan = replace(plan, rows=plan.rows // 2)
     return plan
 
 
-def _grown(plan: Plan) -> Plan:
+def _grown(plan: Plan, size: int) -> Plan:
     """Wide before tall, since files are stored by rows; and much larger than the halo."""
     grid, down, across = plan.layout.grid, plan.rows, plan.columns
     least = 6 * plan.cost.halo
@@ -140,7 +139,7 @@ def _grown(plan: Plan) -> Plan:
             larger = replace(plan, columns=plan.columns + across)
         else:
             larger = replace(plan, rows=plan.rows + down)
-        if larger.block_bytes > plan.usual_bytes:
+        if larger.block_bytes > size:
             break
         plan = larger
     return plan

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
+from itertools import cycle
 from typing import Any
 
 import rasterio
@@ -147,8 +148,18 @@ class Engine:
 
             client = self._connect(self.settings.scheduler)
             task = (_remote_task, cloudpickle.dumps(kernels), plan.cache_bytes)
-            threads = self.settings.workers or sum(client.nthreads().values()) or 1
-            yield partial(client.submit, *task, pure=False), 2 * threads + 2
+            seats = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
+            # Results skip the scheduler where the workers are known to be within reach.
+            client.direct_to_workers = all("//127.0.0.1:" in worker for worker in seats)
+            # A block goes to the same worker in every pass, which remembers what it found there.
+            turns = cycle(seats or [None])
+
+            def submit(window: Window) -> Any:
+                seat = next(turns)
+                where = {"workers": seat, "allow_other_workers": True} if seat else {}
+                return client.submit(*task, window, pure=False, **where)
+
+            yield submit, 3 * (self.settings.workers or len(seats) or 1) + 2
             return
         # A thread's outermost GDAL environment is slow to set up, so each keeps one open.
         pool = ThreadPoolExecutor(plan.workers, "rspca", lambda: rasterio.Env().__enter__())
