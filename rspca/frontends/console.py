@@ -128,7 +128,10 @@ def _closing(summary: Summary) -> str:
 
 
 def _shows_components(summary: Summary) -> bool:
-    return "loadings" in summary and "variance_kept" not in summary and "matrix" not in summary
+    """Whether the run made numbered components, rather than the channels of a picture."""
+    if "loadings" not in summary or "variance_kept" in summary or "matrix" in summary:
+        return False
+    return summary["components"][0][-1].isdigit()
 
 
 def _variance_table(summary: Summary) -> str:

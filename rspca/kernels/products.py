@@ -16,26 +16,33 @@ def sums_of_products(values: Array, valid: Array | None, centre: Array) -> tuple
     Products within a short run of pixels are summed in the type of `centre`.
     """
     bands = len(values)
-    # A row of ones gives the sums. More of them make up a multiple of three.
-    run = np.ones(
-        (bands // 3 * 3 + 3, _LONG_RUN if bands > _MANY else run_length(bands)), centre.dtype
-    )
-    lower = np.zeros((len(run), len(run)))
+    length = _LONG_RUN if bands > _MANY else run_length(bands)
+    run = np.zeros((-(-bands // 3) * 3, length), centre.dtype)
+    sums, lower = np.zeros(len(run)), np.zeros((len(run), len(run)))
     values, valid = flat(values, valid)
     if bands > _MANY:
-        for start in range(0, values.shape[1], _LONG_RUN):
+        for start in range(0, values.shape[1], length):
             centre_run(values, valid, centre, start, run)
+            sums += run.sum(axis=1)
             lower += np.dot(run, run.T)
     else:
-        _by_threes(values, valid, centre, run, lower)
+        _by_threes(values, valid, centre, run, sums, lower)
     products = np.tril(lower[:bands, :bands])
-    return lower[bands, :bands], products + np.tril(products, -1).T
+    return sums[:bands], products + np.tril(products, -1).T
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _by_threes(values: Array, valid: Array, centre: Array, run: Array, out: Array) -> None:
+def _by_threes(
+    values: Array, valid: Array, centre: Array, run: Array, sums: Array, out: Array
+) -> None:
+    """Nine products at a time, so that each number loaded is used three times."""
     for start in range(0, values.shape[1], run.shape[1]):
         centre_run(values, valid, centre, start, run)
+        for band in range(len(values)):
+            row, total = run[band], run.dtype.type(0)
+            for x in range(len(row)):
+                total += row[x]
+            sums[band] += total
         for i in range(0, len(run), 3):
             for j in range(0, i + 1, 3):
                 a, b, c, u, v, w = run[i], run[i + 1], run[i + 2], run[j], run[j + 1], run[j + 2]

@@ -17,6 +17,7 @@ CLUSTER_FACTOR = 4  # larger blocks for a cluster, where each task costs millise
 LARGEST_BLOCK = 200 * MB  # beyond this, tiles of the output shrink too
 PROCESS_BYTES = 210 * MB  # Python, NumPy, GDAL and numba
 CACHE_BYTES = 16 * MB
+WAITING_BYTES = 20 * MB  # of finished blocks, so that the writer and the workers seldom idle
 STEP = 16  # GeoTIFF tiles are multiples of this
 SIDE = 256  # and usually this
 LONG_ROW = 2048  # pixels
@@ -47,7 +48,8 @@ class Plan:
     @property
     def queued(self) -> int:
         """The most blocks that are being computed or waiting to be taken."""
-        return self.workers + 2
+        result = self.rows * self.columns * self.cost.result + 8 * len(self.layout.bands) ** 2
+        return self.workers + min(max(WAITING_BYTES // result, 2), 6)
 
     @property
     def block_bytes(self) -> int:
