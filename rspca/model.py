@@ -170,6 +170,8 @@ class Model(_Frozen):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
         """Read a saved model, or the one inside a GeoTIFF that rspca wrote."""
+        if "://" in str(path) and not Path(path).exists():
+            raise RspcaError("A model is not read from a URL. Download it first.")
         file = Path(path)
         try:
             with file.open("rb") as stream:

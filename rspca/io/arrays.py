@@ -105,7 +105,13 @@ class ArraySource(Raster):
         return Block(window, values.astype(self.layout.dtype, copy=False), self.layout.nodata)
 
 
-_STORED = {"bool": "uint8", "float16": "float32", "int64": "float64", "uint64": "float64"}
+_STORED = {
+    "bool": "uint8",
+    "float16": "float32",
+    "float128": "float64",
+    "int64": "float64",
+    "uint64": "float64",
+}
 
 
 def _axes(data: Any) -> tuple[Hashable, Hashable]:

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from rspca.errors import RspcaError
 from rspca.io.limits import MAX_FILES, MAX_METADATA_BYTES
-from rspca.io.locations import file_name, is_path, natural_order
+from rspca.io.locations import file_name, in_name_order, is_path
 
 _RASTER = re.compile(
     r"\.(tiff?|g(eo)?tiff?|jp2|j2k|vrt|img|bsq|bil|bip|nc4?|h5|he5|hdf|png|jpe?g|bmp|asc|ntf)$",
@@ -42,7 +42,7 @@ def contents(location: str, depth: int = _DEPTH) -> list[str]:
         found = list(islice(_walk(path, depth) if path.is_dir() else _members(path), MAX_FILES + 1))
     if len(found) > MAX_FILES:
         raise RspcaError(f"{location} holds over {MAX_FILES:,} files. Name the scene's own folder.")
-    return sorted(found, key=natural_order)
+    return in_name_order(found)
 
 
 def _walk(folder: Path, depth: int) -> Iterator[str]:

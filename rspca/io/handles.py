@@ -8,8 +8,8 @@ import threading
 import warnings
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import rasterio
@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from rspca.errors import RspcaError
-from rspca.io.locations import is_path, is_remote, local_file, redact
+from rspca.io.locations import file_name, is_path, is_remote, local_file, redact
 
 _LOCAL = {
     "GTIFF_DIRECT_IO": "YES",
@@ -106,8 +106,8 @@ class Handles:
                 yield dataset
             except _FAILURES as error:
                 raise RspcaError(
-                    f"Cannot read {self.shown}: {_reason(error)}. The file, or one that it refers "
-                    "to, is truncated, damaged or out of reach; fetch it again."
+                    f"Cannot read {self.shown}: {self._reason(error)}. The file, or one that it "
+                    "refers to, is truncated, damaged or out of reach; fetch it again."
                 ) from None
             finally:
                 _POOL.keep(self._owner, dataset)
@@ -128,16 +128,31 @@ class Handles:
                 return rasterio.open(target)
         except (*_FAILURES, ValueError) as error:
             advice = (
-                "Check the address, the connection and your access."
+                "Check the address, the connection and your access. Download a delivery first."
                 if is_remote(self.location)
                 else "Check that it is complete, readable, and in a format that GDAL reads."
             )
             raise RspcaError(
-                f"Cannot open {self.shown} as a raster: {_reason(error)}. {advice}"
+                f"Cannot open {self.shown} as a raster: {self._reason(error)}. {advice}"
             ) from None
 
+    def _reason(self, error: BaseException) -> str:
+        while error.__cause__ is not None:
+            error = error.__cause__
+        text, query = redact(str(error)), self.location.partition("?")[2]
+        if "/" in query and (tail := query.rpartition("/")[2]):
+            text = text.replace(f"{tail}:", f"{file_name(self.location)}:")  # libtiff's name for it
+        return " ".join(text.split()).rstrip(".")
 
-def _reason(error: BaseException) -> str:
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return " ".join(redact(str(error)).split()).rstrip(".")
+
+def files_behind(names: Iterable[str]) -> list[str]:
+    """These files and, at any depth, those that the local VRTs among them refer to."""
+    found = list(names)
+    seen = set(map(os.path.realpath, found))
+    for name in found:
+        if name.lower().endswith(".vrt") and is_path(name):
+            with suppress(RspcaError), Handles(name).borrow() as dataset:
+                fresh = [file for file in dataset.files if os.path.realpath(file) not in seen]
+                seen.update(map(os.path.realpath, fresh))
+                found += fresh
+    return found

@@ -1,7 +1,9 @@
 """Paths and URLs: their names, the dates in them, and the secrets to keep out of messages."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,6 +18,7 @@ _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)"
     r"(?:[T_ -]?(\d\d)([-:.]?)(\d\d)\6(\d\d))?(?!\d)"
 )
+_DAY_FIRST = re.compile(r"(?<![\d.])(\d\d)\.(\d\d)\.((?:19|20)\d\d)(?!\d)")
 # MODIS, HLS and early Landsat names count the day of the year.
 _DAY_OF_YEAR = re.compile(
     r"(?:\bA|_A|doy|^L[COTEM]\d{7}|\.T\d\d[A-Z]{3}\.)((?:19|20)\d\d)(\d{3})(?!\d)"
@@ -74,11 +77,22 @@ def natural_order(text: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
+def in_name_order(names: Sequence[str]) -> list[str]:
+    """In natural order, with t0.25 before t0.5, unless 1.1 beside 1.10 shows them to be counts."""
+
+    def by_value(name: str) -> tuple[str | Decimal, ...]:
+        parts = re.split(r"((?<!\d\.)(?<!\d)\d+\.\d+(?!\.?\d)|\d+)", name.casefold())
+        return tuple(Decimal(part) if index % 2 else part for index, part in enumerate(parts))
+
+    distinct = len(set(map(by_value, names))) == len(names)
+    return sorted(names, key=by_value if distinct else natural_order)
+
+
 def time_in(text: str) -> str | None:
     """The first date in a name as ISO text, with the time of day if one follows it."""
     if match := _DAY_OF_YEAR.search(text):
         return (date(int(match[1]), 1, 1) + timedelta(int(match[2]) - 1)).isoformat()
-    for match in _DATE.finditer(text):
+    for match in _DATE.finditer(_DAY_FIRST.sub(r"\3-\2-\1", text)):
         try:
             day = date(int(match[1]), int(match[3]), int(match[4])).isoformat()
         except ValueError:

@@ -13,7 +13,7 @@ from rspca.errors import RspcaError
 from rspca.io.align import aligned
 from rspca.io.grid import Grid, Window
 from rspca.io.grids import bounding, check_alignable
-from rspca.io.handles import FILTERING
+from rspca.io.handles import FILTERING, files_behind
 from rspca.io.locations import file_name, local_file, redact
 from rspca.io.probes import scan
 from rspca.io.raster import RasterSource
@@ -144,6 +144,7 @@ def area_files(location: str) -> list[Path]:
         return []
     beside = [file.with_suffix(suffix) for suffix in (".shx", ".dbf", ".prj", ".cpg", ".hdr")]
     beside += [file.with_name(file.name + suffix) for suffix in (".msk", ".aux.xml")]
+    beside += filter(None, map(local_file, files_behind([str(file)])[1:]))
     return [path.absolute() for path in (file, *beside) if path.exists()]
 
 

@@ -24,7 +24,7 @@ from rspca.io.layers import (
 from rspca.io.limits import check_size
 from rspca.io.locations import file_name, safe_name
 from rspca.io.masks import area_files, open_area
-from rspca.io.products import LEVEL_TAG, Entry, Product, level_in
+from rspca.io.products import LEVEL_TAG, Entry, Product, level_in, numbered
 from rspca.io.raster import Raster
 from rspca.io.scene import Scene
 from rspca.io.selection import choose_bands
@@ -73,7 +73,7 @@ def open_scene(
         products = [with_nodata(product, nodata) for product in products]
     elif not refusal:
         products = [with_fill(product) for product in products]
-    products = _labelled(products, frames)
+    products = numbered(_labelled(products, frames))
     if not refusal:
         products = _without_empty(products, bands, name)
     found = [entry for product in products for entry in product.entries]
@@ -154,9 +154,9 @@ def _labelled(products: list[Product], frames: bool) -> list[Product]:
     """Tell the bands of several products apart, by date where that does it."""
     days = [(product.time or "")[:10] for product in products]
     options = (days, [p.time or "" for p in products], [p.name.replace(" ", "_") for p in products])
-    numbered = [f"{product.name}#{number}" for number, product in enumerate(products, 1)]
+    counted = [f"{product.name}#{number}" for number, product in enumerate(products, 1)]
     prefixes = next(
-        (each for each in options if all(each) and len(set(each)) == len(each)), numbered
+        (each for each in options if all(each) and len(set(each)) == len(each)), counted
     )
     names = [band.name for product in products for band in product.bands if band.described]
     distinct = len(set(names)) == sum(len(product.entries) for product in products)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,3 +79,19 @@ def level_in(tags: Mapping[str, str]) -> str | None:
 def holds_counts(entry: Entry) -> bool:
     """Whether a product's scaling and fill can still apply: floats have been converted already."""
     return entry.raster.layout.dtype.kind in "iu"
+
+
+def numbered(products: Sequence[Product]) -> list[Product]:
+    """With a name of its own for each band, since models, summaries and fields go by name."""
+    counts = Counter(band.name.casefold() for product in products for band in product.bands)
+    taken = set(counts)
+
+    def own(band: Band) -> Band:
+        if counts[band.name.casefold()] == 1:
+            return band
+        names = (f"{band.name} #{number}" for number in itertools.count(1))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken.add(name.casefold())
+        return replace(band, name=name, shared_name=band.name)
+
+    return [product.with_bands([own(band) for band in product.bands]) for product in products]

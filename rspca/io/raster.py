@@ -17,7 +17,7 @@ from rasterio.io import DatasetReader
 from rspca.errors import RspcaError
 from rspca.io.bands import dataset_tags, declared_bands
 from rspca.io.grid import Grid, Window
-from rspca.io.handles import Handles
+from rspca.io.handles import Handles, files_behind
 from rspca.io.limits import check_size
 from rspca.io.locations import is_path, is_remote, local_file
 from rspca.io.probes import is_opacity
@@ -104,14 +104,15 @@ class RasterSource(Raster):
         check_size(self.location, dataset.height, dataset.width, dataset.count)
         _refuse_truncated(dataset, self._handles)
         self.driver = dataset.driver
-        files = (self._handles.file, *map(local_file, dataset.files))
+        names = files_behind(dataset.files)
+        files = (self._handles.file, *map(local_file, names))
         self.files = tuple(dict.fromkeys(file for file in files if file))
         self._indexes = list(dataset.indexes)
         types = [np.dtype(name.replace("complex_int16", "complex64")) for name in dataset.dtypes]
         self._mixed = len(set(types)) > 1
         dtype = np.result_type(*set(types))
         bands, self.wavelength_origin = declared_bands(dataset)
-        storage = _storage(dataset, self._handles.location)
+        storage = _storage(dataset, self._handles.location, names)
         self.layout = Layout(
             grid=self._grid(dataset),
             bands=tuple(widened(band, own, dtype) for band, own in zip(bands, types, strict=True)),
@@ -209,8 +210,8 @@ def subdatasets(location: str) -> dict[str, str]:
     return variables or ({own: location} if own else {})
 
 
-def _storage(dataset: DatasetReader, location: str) -> Storage:
-    names = [location, *dataset.files]
+def _storage(dataset: DatasetReader, location: str, files: list[str]) -> Storage:
+    names = [location, *files]
     if _COSTLY_DRIVERS.fullmatch(dataset.driver) or _COSTLY_PATHS.search(location):
         return "costly"
     if dataset.driver == "VRT" and any(name.lower().endswith(".jp2") for name in names):

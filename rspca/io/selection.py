@@ -62,7 +62,7 @@ def _match(catalog: Sequence[Band], item: str, scene: str) -> tuple[list[int], s
     text = unicodedata.normalize("NFKC", item).lower()
     if text.isdecimal():
         return [_position(catalog, item, scene)], "one"
-    exact = [index for index, band in enumerate(catalog) if band.name == item]
+    exact = [index for index, band in enumerate(catalog) if item in (band.name, band.shared_name)]
     if exact:
         return _distinct(catalog, exact, item, scene), "one"
     if span := re.fullmatch(r"(\d+)\s*[-–]\s*(\d+)", text):
@@ -109,7 +109,7 @@ def _named(catalog: Sequence[Band], item: str) -> list[int]:
     key = folded(item)
     code = band_code(item) if re.fullmatch(r"\w+", item.strip()) else None
     tests = (
-        lambda band: folded(band.name) == key,
+        lambda band: folded(band.shared_name or band.name) == key,
         lambda band: code and code in map(band_code, band.name.split(" ")[:2]),
         lambda band: " " in band.name and folded(band.name.split(" ", 1)[1]) == key,
         lambda band: key in ("red", "green", "blue") and band.color == key and not band.wavelength,
@@ -122,7 +122,7 @@ def _named(catalog: Sequence[Band], item: str) -> list[int]:
 
 
 def _distinct(catalog: Sequence[Band], found: list[int], item: str, scene: str) -> list[int]:
-    if len({catalog[index].name for index in found}) < len(found):
+    if len({catalog[index].shared_name or catalog[index].name for index in found}) < len(found):
         raise RspcaError(
             f'Several bands of {scene} are named "{item}". '
             f"Give a position: {listed(index + 1 for index in found)}."

@@ -39,6 +39,7 @@ class Band:
     color: str = "undefined"  # the name of a rasterio ColorInterp
     tags: Mapping[str, str] = field(default_factory=dict)
     described: bool = True  # False where `name` was not in the input, but made from a position
+    shared_name: str | None = None  # the input's, where it repeats and `name` was numbered
     left_out: str | None = None  # why it is not used unless named: "thermal", "empty", ...
 
 

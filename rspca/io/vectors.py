@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rspca.errors import RspcaError
 from rspca.io.grid import Grid
-from rspca.io.locations import file_name, is_path, redact
+from rspca.io.locations import file_name, is_path, is_remote, redact
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -17,15 +17,19 @@ if TYPE_CHECKING:
 def read_vectors(location: str, grid: Grid | None = None) -> GeoDataFrame:
     """The features of a file's first layer, in the CRS of `grid` if both have one."""
     import geopandas
+    import pyogrio
 
     location = str(location)
     shown = redact(location)
     if is_path(location) and not Path(location).exists():
         raise RspcaError(f"{shown} does not exist. Check the path.")
     parquet = file_name(location).lower().endswith((".parquet", ".geoparquet"))
+    if parquet and is_remote(location):
+        raise RspcaError(f"{shown} is not read from a URL. Download it first.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            features = (geopandas.read_parquet if parquet else geopandas.read_file)(location)
+            # Not read_file, whose urllib takes a URL's user and password for the host's name.
+            features = (geopandas.read_parquet if parquet else pyogrio.read_dataframe)(location)
     except Exception as error:  # each reader behind these two has errors of its own
         reason = redact(str(error)).partition("\n")[0].split("; It might help")[0].rstrip(".")
         raise RspcaError(

@@ -208,7 +208,7 @@ class _Failures(logging.Handler):
 
 def _describe(dataset: Any, index: int, band: Band) -> None:
     if band.described:
-        dataset.set_band_description(index, band.name)
+        dataset.set_band_description(index, band.shared_name or band.name)
     if band.unit:
         dataset.set_band_unit(index, band.unit)
     tags = dict(band.tags)

@@ -14,6 +14,7 @@ from typing import Any
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
 from rspca.io.locations import is_remote, redact
+from rspca.io.masks import area_files
 from rspca.io.opening import open_scene
 from rspca.io.raster import Raster
 from rspca.io.scene import Scene
@@ -136,7 +137,7 @@ def input_files(run: Run, pipeline: Pipeline) -> list[str]:
     scenes = [run.original, *run.pool.scenes] if has_scene(pipeline) else []
     return [
         *run.inputs,
-        *pipeline.side_inputs,
+        *(str(file) for side in pipeline.side_inputs for file in area_files(side)),
         *(str(file) for scene in scenes for file in scene.files),
     ]
 

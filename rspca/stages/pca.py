@@ -131,6 +131,15 @@ class Pca(RasterStage):
         else:
             raise RspcaError("Too few valid pixels are neighbours. Use --noise regression.")
         count = kept_count(run, found.eigenvalues, self.components)
+        spread = np.sqrt(found.eigenvalues[0])
+        if spread and not 1e-35 < spread < 1e37:
+            raise RspcaError(
+                f"The scores would spread over {spread:.0e}, which float32 cannot hold. If such "
+                "values mark missing data, pass --nodata; otherwise pass --scale std."
+            )
+        if self.method == "mnf":
+            strong = np.count_nonzero(found.eigenvalues > 2)
+            run.note(f"Components with more signal than noise (eigenvalue above 2): {strong}.")
         if self.method == "iterative":
             leading, rounds = pca.iterative(covariance, count)
             eigenvalues = np.append(leading.eigenvalues, found.eigenvalues[count:])

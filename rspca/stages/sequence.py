@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from rspca.errors import listed
 from rspca.stages.pca import kept_count
 from rspca.stages.settings import Amount, AnyCase, Cost, RasterStage, Role, ending_in
 
@@ -58,6 +59,9 @@ class Sequence(RasterStage):
         fitting.publish(run, model)
         times = [band.tags.get("time") for band in model.bands]
         run.record(model.bands, time=times)
+        if not all(times) and any(band.described for band in run.source.layout.bands):
+            names = listed(band.name for band in model.bands)
+            run.note(f"The frames have no dates, and are taken in this order: {names}.")
         if self.curves and self.curves.lower().endswith(".png"):
             from rspca.report.charts import loadings_chart, save_png
 

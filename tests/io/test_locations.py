@@ -1,6 +1,6 @@
 import pytest
 
-from rspca.io.locations import is_remote, natural_order, redact, stem, time_in
+from rspca.io.locations import in_name_order, is_remote, natural_order, redact, stem, time_in
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,7 @@ def test_redact_removes_only_secrets(text, expected):
         ("T48LWP_20210713T032051", "2021-07-13T03:20:51"),
         ("MOD13Q1.A2013257.h12v10", "2013-09-14"),
         ("ndvi_2014-02-18", "2014-02-18"),
+        ("lst_03.02.2014", "2014-02-03"),
         ("frame_20139999", None),
     ],
 )
@@ -43,3 +44,15 @@ def test_names_and_order():
     assert stem("/d/scene.tar.gz") == "scene"
     assert sorted(["f10", "F2", "f1"], key=natural_order) == ["f1", "F2", "f10"]
     assert is_remote("/vsis3/b/a.tif") and not is_remote('HDF5:"a.h5"://grid/b')
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["t_0s.tif", "t_0.25s.tif", "t_0.5s.tif", "t_1.25s.tif", "t_10s.tif"],
+        ["plate1.1.tif", "plate1.2.tif", "plate1.10.tif", "plate2.1.tif"],
+        ["v1.2.9_a.tif", "v1.2.10_a.tif", "v1.11.1_a.tif"],
+    ],
+)
+def test_decimal_times_and_dotted_counts_are_both_in_order(names):
+    assert in_name_order(names[::-1]) == names

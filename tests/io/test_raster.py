@@ -5,16 +5,19 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import geopandas
 import numpy as np
 import psutil
 import pytest
 import rasterio
 import rasterio.shutil
+import shapely
 
 from rspca.errors import RspcaError
 from rspca.io.grid import Window
 from rspca.io.opening import open_scene
 from rspca.io.raster import RasterSource
+from rspca.io.vectors import read_vectors
 from tests.io.reading import left_out, names, noise, physical, whole
 from tests.support import OLINDA, ROOT, write_scene
 
@@ -213,5 +216,10 @@ def test_cog_over_http_keeps_its_secrets(tmp_path, server):
     assert "hunter" not in repr((scene, scene.source.layout))
     for name in ("absent.tif", "junk.tif"):
         with pytest.raises(RspcaError, match=name) as error:
-            open_scene([f"http://me:hunter2@{server}/{name}?sig=hunter3"])
+            open_scene([f"http://me:hunter2@{server}/{name}?sig=hunter3/hunter4"])
         assert "hunter" not in str(error.value)
+
+
+def test_polygons_over_http_are_read_with_a_password(tmp_path, server):
+    geopandas.GeoSeries([shapely.box(0, 0, 2, 3)], crs=32618).to_file(tmp_path / "area.gpkg")
+    assert read_vectors(f"http://me:hunter2@{server}/area.gpkg?sig=1").area.tolist() == [6]
