@@ -140,7 +140,7 @@ def open_area(location: str, grid: Grid) -> Source:
 def area_files(location: str) -> list[Path]:
     """The local files of an area, with a Shapefile's or a raster's sidecars."""
     file = local_file(str(location))
-    if file is None:
+    if file is None or not file.is_file():
         return []
     beside = [file.with_suffix(suffix) for suffix in (".shx", ".dbf", ".prj", ".cpg", ".hdr")]
     beside += [file.with_name(file.name + suffix) for suffix in (".msk", ".aux.xml")]
