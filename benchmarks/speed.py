@@ -106,7 +106,7 @@ def measure(case: Case, shared, repeats):
         f"{seconds / other:.2f} of {NAMES[name.split()[0]]} ({other:.2f} s)"
         for name, other in zip(case.against, others, strict=True)
     )
-    shown = re.sub(r"^rspca | IN| -o \S+| --compress none|out/|kept/", "", case.command)
+    shown = re.sub(r"^rspca |( --input)? IN| -o \S+| --compress none|out/|kept/", "", case.command)
     cells = (
         case.scene,
         case.label or f"`{shown}`",
