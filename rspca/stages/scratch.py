@@ -27,9 +27,12 @@ MANY_FILES = 100  # more cannot all be kept open, and opening each for every blo
 FILES_AT_ONCE = 48
 
 
+def _large(source: Source) -> bool:
+    return source.layout.grid.window.size * source.layout.pixel_bytes > SMALL
+
+
 def _scattered(source: Source) -> bool:
-    large = source.layout.grid.window.size * source.layout.pixel_bytes > SMALL
-    return isinstance(source, Stack) and len(source.parts) > MANY_FILES and large
+    return isinstance(source, Stack) and len(source.parts) > MANY_FILES and _large(source)
 
 
 def worth_decoding(source: Source, passes: int, halo: int) -> bool:
@@ -39,7 +42,7 @@ def worth_decoding(source: Source, passes: int, halo: int) -> bool:
     if layout.storage == "plain" or passes + bool(halo) < 2:
         return False
     if layout.storage == "compressed":
-        return halo > 0 and layout.grid.window.size * layout.pixel_bytes > SMALL
+        return halo > 0 and _large(source)
     return True
 
 
@@ -60,8 +63,11 @@ def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStac
         )
     for start in bands[::step]:
         part = source.select(bands[start : start + step])
-        own = plan_blocks(part.layout, Cost(), engine.settings, engine.workers)
-        copy = Decoded(part, engine, engine.plan(layout) if part is source else own, where)
+        if part is source:
+            plan = engine.plan(layout)
+        else:  # fewer bands allow larger blocks, and so fewer reads of each file
+            plan = plan_blocks(part.layout, Cost(), engine.settings, engine.workers)
+        copy = Decoded(part, engine, plan, where)
         if exits:
             exits.callback(copy.remove)
         picks += [(copy, band) for band in range(len(part.layout.bands))]
