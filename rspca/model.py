@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from rspca.errors import RspcaError
 from rspca.files import Staging
 from rspca.kernels import Array
-from rspca.kernels.basis import TERMS
+from rspca.kernels.fit.basis import TERMS
 
 VERSION = 1
 MODEL_TAG = "RSPCA_MODEL"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.runner import apply_stages, open_input, started
-from rspca.pipeline.settings import Pipeline, checked
-from rspca.stages.options import Computing, Reading
+from rspca.pipeline.schema import Pipeline, checked
+from rspca.settings.options import Computing, Reading
 from rspca.stages.write import Write
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def open(
     `options` are those of `rspca info`: bands, sensor, wavelengths, nodata, resolution, variable,
     mask and mask_clouds. With `frames`, the files are frames in time, for `sequence`.
     """
-    import rspca.frontends.accessor  # noqa: F401
-    from rspca.io.cube import to_cube
+    import rspca.frontends.xarray.accessor  # noqa: F401
+    from rspca.frontends.xarray.cube import to_cube
 
     inputs = checked(Pipeline, {"input": scene}).input or ()
     return to_cube(open_input(checked(Reading, options), inputs, frames))
@@ -39,8 +39,8 @@ def write(cube: xarray.DataArray | xarray.Dataset, path: Location, **options: An
     A cube as rspca made it keeps its stored type, its metadata and its model. `options` are cog,
     compress, overwrite, workers, memory, block_size and scheduler.
     """
-    from rspca.frontends.accessor import scene_of
-    from rspca.io.cube import pixels_behind
+    from rspca.frontends.xarray.accessor import scene_of
+    from rspca.frontends.xarray.cube import pixels_behind
 
     computing = {key: options.pop(key) for key in Computing.model_fields if key in options}
     stage = checked(Write, {**options, "output": path})

@@ -22,8 +22,8 @@ from rspca.frontends import console
 from rspca.io.locations import redact
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
 from rspca.pipeline.reference import explained, flag, placeholder
-from rspca.pipeline.settings import Pipeline, SettingError, checked
-from rspca.stages.options import Reading
+from rspca.pipeline.schema import Pipeline, SettingError, checked
+from rspca.settings.options import Reading
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo

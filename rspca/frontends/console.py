@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from rspca.stages.engine import Progress
+    from rspca.engine.passes import Progress
 
 Summary = dict[str, Any]
 MOST_ROWS = 30
@@ -31,7 +31,7 @@ BAND_FIGURES = (
 
 def progress(quiet: bool) -> Progress:
     """Bars on a terminal, or lines such as "progress: 40 Fitting" for a program that asks."""
-    from rspca.stages.engine import no_progress
+    from rspca.engine.passes import no_progress
 
     if os.environ.get("RSPCA_PROGRESS") == "lines":
         return _lines

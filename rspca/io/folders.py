@@ -14,8 +14,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from rspca.errors import RspcaError
-from rspca.io.limits import MAX_FILES, MAX_METADATA_BYTES
 from rspca.io.locations import file_name, in_name_order, is_path
+from rspca.sources.limits import MAX_FILES, MAX_METADATA_BYTES
 
 _RASTER = re.compile(
     r"\.(tiff?|g(eo)?tiff?|jp2|j2k|vrt|img|bsq|bil|bip|nc4?|h5|he5|hdf|png|jpe?g|bmp|asc|ntf)$",

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from rspca._version import __version__
+from rspca.engine.passes import Progress, no_progress
 from rspca.errors import RspcaError
 from rspca.io.locations import redact, stem
-from rspca.io.scene import Scene
 from rspca.pipeline.runner import Summary, has_scene, open_for, plan_scene, run_scene
-from rspca.pipeline.settings import Pipeline, map_paths
-from rspca.stages.engine import Progress, no_progress
-from rspca.stages.matching import check_level, match_bands
-from rspca.stages.run import Pool, Run
+from rspca.pipeline.schema import Pipeline, map_paths
+from rspca.runtime.matching import check_level, match_bands
+from rspca.runtime.run import Pool, Run
+from rspca.sources.scene import Scene
 
 RECEIPTS = ".rspca-finished"  # a folder beside the outputs
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from rspca.errors import did_you_mean
-from rspca.pipeline.settings import Pipeline, SettingError, build_pipeline, checked
+from rspca.pipeline.schema import Pipeline, SettingError, build_pipeline, checked
+from rspca.settings.fields import Settings, as_path, lowered
+from rspca.settings.options import Computing, Reading
 from rspca.stages.catalog import STAGES
 from rspca.stages.composite import FROM_COMPONENTS
-from rspca.stages.options import Computing, Reading
-from rspca.stages.settings import Settings, as_path, lowered
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo

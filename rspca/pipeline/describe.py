@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from rspca.io.locations import redact
-from rspca.io.scene import Scene
-from rspca.kernels.groups import NAMES, group_bands
+from rspca.kernels.fit.groups import NAMES, group_bands
 from rspca.pipeline.runner import open_input
-from rspca.stages.options import Reading
+from rspca.settings.options import Reading
+from rspca.sources.scene import Scene
 
 MOST_NAMED = 16  # bands; more would make the groups unreadable
 

@@ -11,10 +11,10 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from rspca.errors import RspcaError
-from rspca.io.csvfile import read_text
 from rspca.io.locations import natural_order, redact
-from rspca.pipeline.settings import Pipeline, Place, SettingError, build_pipeline, map_paths
-from rspca.stages.settings import Role
+from rspca.io.vector.csvfile import read_text
+from rspca.pipeline.schema import Pipeline, Place, SettingError, build_pipeline, map_paths
+from rspca.settings.fields import Role
 
 LARGEST_FILE = 1_000_000  # bytes
 MOST_VALUES = 50_000  # with aliases written out

@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from rspca.pipeline.commands import COMMANDS
-from rspca.pipeline.settings import Pipeline
+from rspca.pipeline.schema import Pipeline
+from rspca.settings.fields import role_of
+from rspca.settings.options import Reading
 from rspca.stages.catalog import STAGES
-from rspca.stages.options import Reading
-from rspca.stages.settings import role_of
 
 PLACEHOLDERS = {
     "at": "X Y", "block_size": "PIXELS", "columns": "NAMES", "keep": "NUMBERS", "max_gap": "PIXELS",

@@ -11,23 +11,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rspca.engine.cost import Cost
+from rspca.engine.passes import Engine, Progress, no_progress
+from rspca.engine.scratch import decoded, worth_decoding
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
+from rspca.io.areas import area_files, within
 from rspca.io.locations import is_remote, redact
-from rspca.io.masks import area_files
-from rspca.io.opening import open_scene
-from rspca.io.raster import Raster
-from rspca.io.scene import Scene
-from rspca.io.source import Source
+from rspca.io.opening.scenes import open_scene
+from rspca.io.raster.dataset import Raster
 from rspca.model import Model
-from rspca.pipeline.settings import Pipeline, map_paths
-from rspca.stages.engine import Engine, Progress, no_progress
-from rspca.stages.matching import check_magnitude
-from rspca.stages.options import Reading
+from rspca.pipeline.schema import Pipeline, map_paths
+from rspca.runtime.matching import check_magnitude
+from rspca.runtime.run import Pool, Run
+from rspca.settings.options import Reading
+from rspca.sources.scene import Scene
+from rspca.sources.source import Source
 from rspca.stages.rank import Rank
-from rspca.stages.run import Pool, Run
-from rspca.stages.scratch import decoded, worth_decoding
-from rspca.stages.settings import Cost
 
 Summary = dict[str, Any]
 REPORT_BYTES = 120_000_000
@@ -116,7 +116,7 @@ def _check(run: Run, pipeline: Pipeline) -> None:
         if run.given and pipeline.stages[0].reads == "scene":
             _check_model(run, run.given)
         for area in filter(None, (pipeline.aoi, pipeline.fit_on)):
-            run.original.within(area)
+            within(run.original, area)
     for stage in run.stages:
         stage.check(run)
 
@@ -171,7 +171,7 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
     for stage in run.stages:
         stage.apply(run)
     if pipeline.report:
-        from rspca.pipeline.previews import follow_previews
+        from rspca.report.gather.previews import follow_previews
 
         follow_previews(run)
     if pipeline.outputs:
@@ -179,7 +179,7 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
     if pipeline.save_model and run.model:
         run.path(pipeline.save_model).write_text(run.model.to_json(), encoding="ascii")
     if pipeline.report:
-        from rspca.pipeline.findings import write_report
+        from rspca.report.gather.findings import write_report
 
         write_report(run, summarise(run, pipeline), run.path(pipeline.report))
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rspca.io.grid import Grid
-from rspca.io.source import Band
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand, Transform
+from rspca.sources.grid import Grid
+from rspca.sources.source import Band
 
 Bands = Sequence[Band] | Sequence[ModelBand]
 Spectra = tuple[str, Mapping[str, Array]]  # a title, and per-band values by what they are

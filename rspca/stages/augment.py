@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from rspca.stages.settings import Basis, Cost, Stage
+from rspca.engine.cost import Cost
+from rspca.settings.fields import Basis
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 BASIS = (
     "The terms that bands are rebuilt from: the channels, with their Laplacians, squares or both."
@@ -44,7 +46,7 @@ class Augment(Stage):
         return basis_cost(layout, self.basis)
 
     def apply(self, run: Run) -> None:
-        from rspca.stages import fitting
+        from rspca.runtime import fitting
 
         model = fitting.channel_model(run, self.name)
         fitting.publish(run, fitting.with_rebuild(run, model, self.basis))

@@ -1,6 +1,7 @@
 """Every stage, in the order that they are documented."""
 
 from rspca.stages.augment import Augment
+from rspca.stages.base import Stage
 from rspca.stages.colorspace import Colorspace
 from rspca.stages.composite import Composite
 from rspca.stages.detect import Detect
@@ -13,7 +14,6 @@ from rspca.stages.rank import Rank
 from rspca.stages.reconstruct import Reconstruct
 from rspca.stages.refine import Refine
 from rspca.stages.sequence import Sequence
-from rspca.stages.settings import Stage
 from rspca.stages.spectrum import Spectrum
 
 _ALL: tuple[type[Stage], ...] = (

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
-from rspca.stages.settings import AnyCase, Cost, RasterStage
+from rspca.settings.fields import AnyCase
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 NEAR_COLOR = 50  # nm
 
@@ -38,8 +40,9 @@ class Colorspace(RasterStage):
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.kernels import color, pca
-        from rspca.stages import fitting, products
+        from rspca.kernels.fit import color, pca
+        from rspca.runtime import fitting
+        from rspca.sources import linear
 
         rgb = self._rgb(run)
         moments = fitting.measure_for(run, "none").moments.take(rgb)
@@ -60,12 +63,12 @@ class Colorspace(RasterStage):
         fitting.publish(run, model)
         shares = {name: color.channel_shares(moments, one).tolist() for name, one in spaces.items()}
         run.summary |= {"matrix": matrix.tolist(), "shares": shares}
-        run.product = products.transformed(source, model, model.components, "components")
+        run.product = linear.transformed(source, model, model.components, "components")
         if self.keep:
             from rspca.stages.reconstruct import measure_errors
 
             kept = list(range(self.keep))
-            run.product = products.inverted(
+            run.product = linear.inverted(
                 run.product.select(kept), model, model.components.take(kept)
             )
             measure_errors(run, run.written(source), run.written(run.product))
@@ -73,8 +76,8 @@ class Colorspace(RasterStage):
 
     def _rgb(self, run: Run) -> list[int]:
         """The red, green and blue bands: by colour interpretation, wavelength, or else position."""
-        from rspca.kernels.groups import COLOR_WAVELENGTHS
-        from rspca.stages.products import COLORS
+        from rspca.kernels.fit.groups import COLOR_WAVELENGTHS
+        from rspca.sources.linear import COLORS
 
         bands = run.source.layout.bands
         colors = [band.color for band in bands]

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
+from rspca.settings.fields import AnyCase, Basis, Listed, Scaling
 from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
-from rspca.stages.settings import AnyCase, Basis, Cost, Listed, RasterStage, Scaling
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
     from rspca.model import Model
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 FROM_COMPONENTS = ("pca", "ycrcb")
 
@@ -74,7 +76,7 @@ class Composite(RasterStage):
         return cost._replace(fits=fits + cost.fits, writes=True, result=12)
 
     def check(self, run: Run) -> None:
-        from rspca.stages import fitting
+        from rspca.runtime import fitting
 
         if run.given:
             fitting.channel_model(run, self.name)
@@ -83,7 +85,8 @@ class Composite(RasterStage):
         fitting.require_bands(run, max(map(abs, self.rgb or (3,))), "That choice of components")
 
     def apply(self, run: Run) -> None:
-        from rspca.stages import fitting, products
+        from rspca.runtime import fitting
+        from rspca.sources import linear
 
         model = self._colored(run)
         if self.stretch:
@@ -98,15 +101,16 @@ class Composite(RasterStage):
         later = run.stages[next(i for i, stage in enumerate(run.stages) if stage is self) + 1 :]
         if later and current and current.channels not in (None, model.channels):
             fitting.publish(run, current)
-        run.product = (products.channels if self.as_float else products.picture)(run.source, model)
+        run.product = (linear.channels if self.as_float else linear.picture)(run.source, model)
         run.write(run.product, self.output, self)
 
     def _colored(self, run: Run) -> Model:
         """The model whose channels are the chosen colours."""
         import numpy as np
 
-        from rspca.kernels.color import YCRCB_TO_RGB, decorrelate
-        from rspca.stages import fitting, products
+        from rspca.kernels.fit.color import YCRCB_TO_RGB, decorrelate
+        from rspca.runtime import fitting
+        from rspca.sources import linear
 
         if self.colors in (None, "joint"):
             return fitting.channel_model(run, self.name)
@@ -123,8 +127,6 @@ class Composite(RasterStage):
         model = fitting.eigen_model(run, moments, scaling, max(3, *np.abs(picks)))
         weights = model.components.forward[np.abs(picks) - 1] * np.sign(picks)[:, None]
         if self.colors == "ycrcb":
-            return fitting.with_channels(
-                run, model, "ycrcb", products.COLORS, YCRCB_TO_RGB @ weights
-            )
+            return fitting.with_channels(run, model, "ycrcb", linear.COLORS, YCRCB_TO_RGB @ weights)
         names = [f"{'-' * int(pick < 0)}PC{abs(pick)}" for pick in picks]
         return fitting.with_channels(run, model, "pca", names, weights)

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from rspca.defaults import GATE, LONE_THRESHOLD, THRESHOLD
-from rspca.stages.settings import AnyCase, Cost, RasterOutput, Stage, VectorOutput
+from rspca.engine.cost import Cost
+from rspca.settings.fields import AnyCase, RasterOutput, VectorOutput
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout, Source
-    from rspca.stages.repair import Finder
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.repair import Finder
+    from rspca.sources.source import Layout, Source
 
 _POINTS_BYTES = 110_000_000  # geopandas, and one batch of points
 
@@ -43,8 +45,8 @@ class Detect(Stage):
     impulse_mask: RasterOutput = Field(None, description="Write a raster: 1 where replaced.")
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
-        from rspca.kernels.impulses import HALO
-        from rspca.stages.repair import copy_bytes, fixed_bytes, speck_halo
+        from rspca.kernels.detect.impulses import HALO
+        from rspca.sources.repair import copy_bytes, fixed_bytes, speck_halo
 
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
@@ -55,8 +57,8 @@ class Detect(Stage):
         )
 
     def apply(self, run: Run) -> None:
+        from rspca.runtime.replacements import follow_replacements
         from rspca.stages.inpaint import Inpaint
-        from rspca.stages.replacements import follow_replacements
 
         if not any(isinstance(stage, Inpaint) for stage in run.stages):
             # The replacements are only reported; later stages see the scene as it is.
@@ -64,7 +66,7 @@ class Detect(Stage):
 
     def finder(self, run: Run, layer: Source) -> Finder | None:
         """A detector calibrated on one native grid; None if there is nothing to calibrate on."""
-        from rspca.stages.finders import calibrated
+        from rspca.sources.finders import calibrated
 
         finder, ratios = calibrated(self, layer)
         if any(layer is own for own in run.original.layers):

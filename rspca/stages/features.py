@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
-from rspca.stages.settings import Cost, RasterOutput, Role, Stage, VectorOutput, as_path
+from rspca.settings.fields import RasterOutput, Role, VectorOutput, as_path
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
     from rspca.kernels import Array
-    from rspca.stages.objects import ChipReader
-    from rspca.stages.run import Run
+    from rspca.runtime.objects import ChipReader
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 LARGEST_CHIP = 2048  # pixels along a side
 LARGEST_COMMON = 64  # the side at which chips are compared with each other
@@ -49,9 +51,9 @@ class Features(Stage):
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.io.vectors import read_vectors
-        from rspca.stages.objects import Approximations, Objects, add_fields
-        from rspca.stages.statistics import reduce_blocks
+        from rspca.io.vector.reading import read_vectors
+        from rspca.runtime.objects import Approximations, Objects, add_fields
+        from rspca.runtime.statistics import reduce_blocks
 
         source = run.source
         frame = read_vectors(self.objects, source.layout.grid)
@@ -86,7 +88,7 @@ class Features(Stage):
         run.write_table(self.output)
 
     def _reader(self, run: Run, objects: Any) -> ChipReader:
-        from rspca.stages.objects import ChipReader
+        from rspca.runtime.objects import ChipReader
 
         shapes = {tuple(size) for size in objects.sizes.tolist() if size[0]}
         common = (self.size or USUAL_COMMON,) * 2
@@ -104,8 +106,8 @@ class Features(Stage):
         """(chip, component) on the set's Karhunen-Loève basis; 0 past the set's own dimension."""
         import numpy as np
 
-        from rspca.kernels.chips import karhunen_loeve
-        from rspca.stages.objects import Images
+        from rspca.kernels.fit.chips import karhunen_loeve
+        from rspca.runtime.objects import Images
 
         eigenvalues, images, coordinates = karhunen_loeve(chips, self.components)
         names = [f"KL{number}" for number in range(1, len(images) + 1)]

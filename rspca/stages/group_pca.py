@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
-from rspca.stages.settings import Bands, Cost, Scaling, Stage
+from rspca.settings.fields import Bands, Scaling
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 KEYS = ("ir", "visible", "uv")
 UNEQUAL_SPREAD = 100
@@ -41,7 +43,7 @@ class GroupPca(Stage):
         return Cost() if fitted else Cost(fits=("Fitting",))
 
     def check(self, run: Run) -> None:
-        from rspca.stages.fitting import require_bands
+        from rspca.runtime.fitting import require_bands
 
         if not run.given:
             require_bands(run, 3, "A composite", " Use rspca pca instead.")
@@ -50,9 +52,9 @@ class GroupPca(Stage):
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.kernels.groups import NAMES
-        from rspca.kernels.refine import group_weights
-        from rspca.stages import fitting
+        from rspca.kernels.fit.groups import NAMES
+        from rspca.kernels.fit.refine import group_weights
+        from rspca.runtime import fitting
 
         if run.given:
             return
@@ -84,7 +86,7 @@ class GroupPca(Stage):
 
     def _groups(self, run: Run, constant: list[bool]) -> tuple[list[list[int]], str]:
         """Indices into the run's bands for each group, and a sentence on how they were chosen."""
-        from rspca.kernels.groups import group_bands
+        from rspca.kernels.fit.groups import group_bands
 
         bands = run.source.layout.bands
         usable = [band for band, flat in enumerate(constant) if not flat]
@@ -111,8 +113,10 @@ class GroupPca(Stage):
         return groups, "Bands are grouped as named." if len(named) == 3 else rule
 
     def _find(self, run: Run, key: str) -> list[int]:
+        from rspca.io.opening.selection import find_bands
+
         try:
-            found = run.original.find_bands(getattr(self, key))
+            found = find_bands(run.original, getattr(self, key))
         except RspcaError as error:
             raise RspcaError(f'Group "{key}": {error}') from None
         names = {run.original.source.layout.bands[band].name for band in found}

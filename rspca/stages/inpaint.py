@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
+from rspca.settings.fields import AnyCase, Area
+from rspca.stages.base import RasterStage
 from rspca.stages.detect import Detect
-from rspca.stages.settings import AnyCase, Area, Cost, RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.scene import Scene
-    from rspca.io.source import Layout, Source
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.scene import Scene
+    from rspca.sources.source import Layout, Source
 
 
 class Inpaint(RasterStage):
@@ -36,7 +38,7 @@ class Inpaint(RasterStage):
         return not (self.max_gap or self.holes)
 
     def cost(self, layout: Layout, fitted: bool) -> Cost:
-        from rspca.stages.repair import copy_bytes, fill_bytes, fill_halo, fixed_bytes
+        from rspca.sources.repair import copy_bytes, fill_bytes, fill_halo, fixed_bytes
 
         return Cost(
             writes=bool(self.output),
@@ -47,7 +49,7 @@ class Inpaint(RasterStage):
         )
 
     def apply(self, run: Run) -> None:
-        from rspca.stages.replacements import follow_replacements
+        from rspca.runtime.replacements import follow_replacements
 
         run.cleaner = self.cleaner(run)
         run.scene = run.cleaner(run.scene)
@@ -59,7 +61,7 @@ class Inpaint(RasterStage):
 
     def cleaner(self, run: Run) -> Callable[[Scene], Scene]:
         """What cleans a scene, each of its native grids on its own."""
-        from rspca.stages.repair import repair
+        from rspca.sources.repair import repair
 
         detect = next((stage for stage in run.stages if isinstance(stage, Detect)), None)
 
@@ -77,7 +79,7 @@ class Inpaint(RasterStage):
     def _holes(self, run: Run, layer: Source) -> Source | None:
         if not self.holes:
             return None
-        from rspca.io.masks import open_area
+        from rspca.io.areas import open_area
 
         holes = open_area(self.holes, layer.layout.grid)
         names = [band.name for band in run.original.catalog]

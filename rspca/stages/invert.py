@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError, listed
-from rspca.stages.settings import Cost, RasterStage, component_numbers
+from rspca.settings.fields import component_numbers
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout, Source
     from rspca.model import Model, Transform
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout, Source
 
 Numbers = BeforeValidator(component_numbers, json_schema_input_type=list[int | str] | str | int)
 COLOR_SPACES = ("ycrcb", "optimal")
@@ -35,8 +37,9 @@ class Invert(RasterStage):
         return Cost(writes=True, halo=1, work=48, result=4 * bands)
 
     def apply(self, run: Run) -> None:
-        from rspca.io.bands import CONTENT_TAG
-        from rspca.stages import fitting, products
+        from rspca.runtime import fitting
+        from rspca.sources import linear
+        from rspca.sources.tags import CONTENT_TAG
 
         source = run.original.complete
         model = self._model(run)
@@ -51,17 +54,17 @@ class Invert(RasterStage):
                 raise RspcaError("keep applies to the components of pca, not to a composite.")
             if model.rebuild is None:
                 raise RspcaError("The model has no coefficients. Write it with composite --float.")
-            run.product = products.Rebuilt(self._scores(run, source, transform), model)
+            run.product = linear.Rebuilt(self._scores(run, source, transform), model)
             run.record(model.bands, rmse=model.rebuild.rmse)
         else:
             transform = self._kept(run, model, names)
-            run.product = products.inverted(self._scores(run, source, transform), model, transform)
+            run.product = linear.inverted(self._scores(run, source, transform), model, transform)
         fitting.publish(run, model, transform)
         run.write(run.product, self.output, self)
 
     def _model(self, run: Run) -> Model:
-        from rspca.io.bands import CONTENT_TAG
         from rspca.model import MODEL_TAG, Model
+        from rspca.sources.tags import CONTENT_TAG
 
         tags, name = run.original.complete.layout.tags, run.original.name
         advice = "Give an output of rspca pca, or of rspca composite --float."

@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
-from rspca.stages.settings import Amount, AnyCase, Cost, CsvOutput, RasterStage, Scaling
+from rspca.settings.fields import Amount, AnyCase, CsvOutput, Scaling
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
     from rspca.kernels import Array
     from rspca.model import Model
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 FEW_COMPONENTS = 10
 REGRESSION_ABOVE = 30  # bands
 
 
 def kept_count(run: Run, eigenvalues: Array, wanted: int | str) -> int:
-    from rspca.kernels.pca import how_many
+    from rspca.kernels.fit.pca import how_many
 
     if not len(eigenvalues):
         raise RspcaError(f"Every band of {run.original.name} is constant, so it has no components.")
@@ -71,7 +73,7 @@ class Pca(RasterStage):
         return cost._replace(halo=1, work=6 * bands) if self._by_differences(bands) else cost
 
     def check(self, run: Run) -> None:
-        from rspca.stages.fitting import require_bands
+        from rspca.runtime.fitting import require_bands
 
         if not isinstance(self.components, int):
             return
@@ -83,8 +85,9 @@ class Pca(RasterStage):
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.io.csvfile import write_csv
-        from rspca.stages import fitting, products
+        from rspca.io.vector.csvfile import write_csv
+        from rspca.runtime import fitting
+        from rspca.sources import linear
 
         if model := run.given:
             held = len(model.components.names)
@@ -105,14 +108,14 @@ class Pca(RasterStage):
                 ["band", "wavelength", *components.names],
                 ([band.name, band.wavelength, *values] for band, values in rows),
             )
-        run.product = products.transformed(run.source, model, components, "components")
+        run.product = linear.transformed(run.source, model, components, "components")
         run.write(run.product, self.output, self)
 
     def _fit(self, run: Run) -> Model:
         import numpy as np
 
-        from rspca.kernels import pca
-        from rspca.stages import fitting
+        from rspca.kernels.fit import pca
+        from rspca.runtime import fitting
 
         scaling = fitting.default_scaling(run, self.scale)
         by_differences = self._by_differences(len(run.source.layout.bands))

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError, listed
-from rspca.stages.settings import Cost, SceneFile, Stage, VectorOutput, Words
+from rspca.settings.fields import SceneFile, VectorOutput, Words
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
     from rspca.kernels import Array
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 IDENTIFIER = re.compile(
     r"(.*[_ ])?(id|fid|objectid|geoid|fips|fipsno|code|index|pc\d|rank)|.*_", re.I
@@ -47,9 +49,9 @@ class Rank(Stage):
         import numpy as np
         import pandas
 
-        from rspca.io.attributes import read_attributes
-        from rspca.kernels.rating import rate
-        from rspca.stages.objects import add_fields
+        from rspca.io.vector.attributes import read_attributes
+        from rspca.kernels.fit.rating import rate
+        from rspca.runtime.objects import add_fields
 
         table = read_attributes(run.inputs[0])
         if not table.has_geometry and (self.output or "").lower().endswith(".geojson"):
@@ -95,8 +97,8 @@ class Rank(Stage):
         return dict(table.numbers(name) for name in numeric if name not in codes)
 
     def _band_means(self, run: Run, table: Any) -> dict[str, Array]:
-        from rspca.io.vectors import read_vectors
-        from rspca.stages.objects import Objects, band_means
+        from rspca.io.vector.reading import read_vectors
+        from rspca.runtime.objects import Objects, band_means
 
         if not table.has_geometry:
             raise RspcaError(f"{table.name} has no polygons to take band means in.")

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from rspca.engine.cost import Cost
+from rspca.settings.fields import Basis, RasterOutput
 from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
-from rspca.stages.settings import Basis, Cost, RasterOutput, RasterStage
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.grid import Window
-    from rspca.io.source import Layout, Source
     from rspca.kernels import Array
-    from rspca.stages.engine import Reads
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.derived import Reads
+    from rspca.sources.grid import Window
+    from rspca.sources.source import Layout, Source
 
 
 class Reconstruct(RasterStage):
@@ -36,16 +38,17 @@ class Reconstruct(RasterStage):
         return basis_cost(layout, self.basis)._replace(writes=True, result=result)
 
     def apply(self, run: Run) -> None:
-        from rspca.stages import fitting, products
+        from rspca.runtime import fitting
+        from rspca.sources import linear
 
         model = fitting.channel_model(run, self.name)
         model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
         fitting.publish(run, model)
         source = run.source
-        rebuilt = products.Rebuilt(products.channels(source, model), model, source.layout.bands)
+        rebuilt = linear.Rebuilt(linear.channels(source, model), model, source.layout.bands)
         run.product = rebuilt
         run.write(rebuilt, self.output, self)
-        run.write(products.Residual(source, rebuilt), self.residual, self)
+        run.write(linear.Residual(source, rebuilt), self.residual, self)
         measure_errors(run, run.written(source), run.written(rebuilt))
 
 
@@ -55,7 +58,7 @@ def measure_errors(run: Run, source: Source, rebuilt: Source) -> None:
 
     import numpy as np
 
-    from rspca.stages.engine import Job
+    from rspca.engine.passes import Job
 
     sums = np.zeros((3, len(source.layout.bands)))
 
@@ -71,7 +74,7 @@ def measure_errors(run: Run, source: Source, rebuilt: Source) -> None:
 
 
 def _error_sums(source: Source, rebuilt: Source, read: Reads, window: Window) -> Array:
-    from rspca.kernels.misfit import error_sums
+    from rspca.kernels.fit.misfit import error_sums
 
     values, block, layout = read(rebuilt, window).values, read(source, window), source.layout
     return error_sums(block.values, block.valid, layout.scales, layout.offsets, values)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from rspca.stages.settings import Stage
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
 
 
 class Refine(Stage):
@@ -28,8 +28,8 @@ class Refine(Stage):
         return ("group_pca",)
 
     def apply(self, run: Run) -> None:
-        from rspca.kernels.refine import refine
-        from rspca.stages import fitting
+        from rspca.kernels.fit.refine import refine
+        from rspca.runtime import fitting
 
         if run.given:
             return

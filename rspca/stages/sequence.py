@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from rspca.engine.cost import Cost
 from rspca.errors import listed
+from rspca.settings.fields import Amount, AnyCase, Role, ending_in
+from rspca.stages.base import RasterStage
 from rspca.stages.pca import kept_count
-from rspca.stages.settings import Amount, AnyCase, Cost, RasterStage, Role, ending_in
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 SUFFIXES = (".csv", ".png")
 
@@ -40,14 +42,15 @@ class Sequence(RasterStage):
         return Cost(fits=("Fitting",), writes=True, result=4 * count)
 
     def check(self, run: Run) -> None:
-        from rspca.stages.fitting import require_bands
+        from rspca.runtime.fitting import require_bands
 
         require_bands(run, 2, "A sequence")
 
     def apply(self, run: Run) -> None:
-        from rspca.kernels import pca
-        from rspca.stages import fitting, products
-        from rspca.stages.statistics import Wanted, measure
+        from rspca.kernels.fit import pca
+        from rspca.runtime import fitting
+        from rspca.runtime.statistics import Wanted, measure
+        from rspca.sources import linear
 
         moments = measure(run, Wanted(exact=True)).moments
         by_frames = self.variables == "frames"
@@ -63,11 +66,11 @@ class Sequence(RasterStage):
             names = listed(band.name for band in model.bands)
             run.note(f"The frames have no dates, and are taken in this order: {names}.")
         if self.curves and self.curves.lower().endswith(".png"):
-            from rspca.report.charts import loadings_chart, save_png
+            from rspca.report.charts.bands import loadings_chart, save_png
 
             save_png(loadings_chart(model, model.components), run.path(self.curves))
         elif self.curves:
-            from rspca.io.csvfile import write_csv
+            from rspca.io.vector.csvfile import write_csv
 
             rows = zip(model.bands, times, model.components.forward.T.tolist(), strict=True)
             write_csv(
@@ -75,5 +78,5 @@ class Sequence(RasterStage):
                 ["frame", "name", "time", *model.components.names],
                 ([i, band.name, time, *values] for i, (band, time, values) in enumerate(rows, 1)),
             )
-        run.product = products.transformed(run.source, model, model.components, "components")
+        run.product = linear.transformed(run.source, model, model.components, "components")
         run.write(run.product, self.output, self)

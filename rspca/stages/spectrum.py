@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from rspca.engine.cost import Cost
 from rspca.errors import RspcaError, listed
+from rspca.settings.fields import VECTOR, Basis, Listed, Role, VectorFile, ending_in
 from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
-from rspca.stages.settings import VECTOR, Basis, Cost, Listed, Role, Stage, VectorFile, ending_in
+from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout, Source
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout, Source
 
 SUFFIXES = (".csv", ".png", *VECTOR[:-1])
 MOST_PLOTTED = 12
@@ -61,27 +63,26 @@ class Spectrum(Stage):
             raise RspcaError(f"A plot shows at most {MOST_PLOTTED} points. Write a CSV instead.")
 
     def _points(self, run: Run) -> Any:
-        from rspca.io.points import read_points
+        from rspca.io.vector.points import read_points
 
         return run.remember(id(self), lambda: read_points(self.points, self.at, run.original.grid))
 
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.io.grid import Window
-        from rspca.io.source import physical_block
-        from rspca.stages import fitting, products
+        from rspca.runtime import fitting
+        from rspca.sources import linear
+        from rspca.sources.grid import Window
+        from rspca.sources.source import physical_block
 
         model = fitting.channel_model(run, self.name)
         rebuilt: Source
         if run.given and not (self.basis or model.rebuild):
             run.note("The model has no coefficients, so spectra are rebuilt on the linear basis.")
-            rebuilt = products.inverted(
-                products.channels(run.source, model), model, model.transform
-            )
+            rebuilt = linear.inverted(linear.channels(run.source, model), model, model.transform)
         else:
             model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
-            rebuilt = products.Rebuilt(products.channels(run.source, model), model)
+            rebuilt = linear.Rebuilt(linear.channels(run.source, model), model)
         fitting.publish(run, model)
         points, bands = self._points(run), run.source.layout.bands
         sources = {"original": run.bands_of(run.original), "rebuilt": rebuilt}
@@ -103,7 +104,7 @@ class Spectrum(Stage):
         run.table = table.assign(**{key: values.ravel() for key, values in spectra.items()})
         run.exhibits["spectra"] = run.table
         if self.output and self.output.lower().endswith(".png"):
-            from rspca.report.charts import save_png, spectra_chart
+            from rspca.report.charts.bands import save_png, spectra_chart
 
             titles = [
                 f"{p}: x {x:.10g}, y {y:.10g}"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rspca.stages.settings import Cost, RasterStage
+from rspca.engine.cost import Cost
+from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.io.source import Layout
-    from rspca.stages.run import Run
+    from rspca.runtime.run import Run
+    from rspca.sources.source import Layout
 
 
 class Write(RasterStage):

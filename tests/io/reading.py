@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from rasterio import Affine
 
-from rspca.io.source import PATCH, Source
+from rspca.sources.source import PATCH, Source
 
 
 def noise(bands=3, height=24, width=30, dtype="uint16", seed=0, low=100, high=250):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from rspca.io.raster import RasterSource
+from rspca.io.raster.dataset import RasterSource
 from rspca.pipeline.loading import load_pipeline
-from rspca.pipeline.settings import build_pipeline
+from rspca.pipeline.schema import build_pipeline
 from tests.running import invoke, refusal, summary
 from tests.support import OLINDA
 

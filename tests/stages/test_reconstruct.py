@@ -4,7 +4,7 @@ import pytest
 import rasterio
 from numpy.testing import assert_allclose
 
-from rspca.io.raster import RasterSource
+from rspca.io.raster.dataset import RasterSource
 from tests import oracles
 from tests.running import column, refusal, summary
 from tests.support import OLINDA, SENTINEL2, TRANSFORM, read, read_physical, write_scene

@@ -97,8 +97,8 @@ def test_hundreds_of_files_are_opened_a_few_times_each(tmp_path, monkeypatch):
     monkeypatch.setattr(
         rasterio, "open", lambda path, *a, **k: opened.append(path) or plain(path, *a, **k)
     )
-    monkeypatch.setattr("rspca.stages.scratch.SMALL", 0)
-    monkeypatch.setattr("rspca.io.handles._most_idle", lambda: 100)
+    monkeypatch.setattr("rspca.engine.scratch.SMALL", 0)
+    monkeypatch.setattr("rspca.io.raster.handles._most_idle", lambda: 100)
     summary("sequence", *files, "-o", tmp_path / "many.tif", "--block-size", 16, "--workers", 1)
     assert opened.count(files[70]) <= 3  # not once for each of 12 blocks and 2 passes
     np.testing.assert_allclose(read(tmp_path / "many.tif"), read(tmp_path / "one.tif"), atol=0.01)

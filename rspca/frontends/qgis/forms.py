@@ -6,9 +6,9 @@ from pydantic.fields import FieldInfo
 
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
 from rspca.pipeline.reference import choices, explained, flag, placeholder
-from rspca.pipeline.settings import Pipeline
-from rspca.stages.options import Reading
-from rspca.stages.settings import RASTER, VECTOR, role_of
+from rspca.pipeline.schema import Pipeline
+from rspca.settings.fields import RASTER, VECTOR, role_of
+from rspca.settings.options import Reading
 
 Entry = dict[str, Any]  # the fields of `Field` or of `Form` in plugin/description.py
 

@@ -1,0 +1,126 @@
+"""Decode input that is costly to read again once, into scratch space."""
+
+from __future__ import annotations
+
+import math
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from rspca.engine.cost import Cost
+from rspca.engine.passes import Engine, Job, whole_block
+from rspca.engine.planner import Plan, plan_blocks
+from rspca.errors import RspcaError
+from rspca.sources.grid import Window
+from rspca.sources.source import Block, Source
+from rspca.sources.stack import Stack, gather
+
+SMALL = 32_000_000  # decoded bytes; reading this little again costs less than keeping it
+MANY_FILES = 100  # more cannot all be kept open, and opening each for every block is slow
+FILES_AT_ONCE = 48
+
+
+def _large(source: Source) -> bool:
+    return source.layout.grid.window.size * source.layout.pixel_bytes > SMALL
+
+
+def _scattered(source: Source) -> bool:
+    return isinstance(source, Stack) and len(source.parts) > MANY_FILES and _large(source)
+
+
+def worth_decoding(source: Source, passes: int, halo: int) -> bool:
+    layout = source.layout
+    if _scattered(source):
+        return True
+    if layout.storage == "plain" or passes + bool(halo) < 2:
+        return False
+    if layout.storage == "compressed":
+        return halo > 0 and _large(source)
+    return True
+
+
+def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStack | None) -> Source:
+    """A copy of the source in scratch space, kept until `exits` closes or else while it is used."""
+    layout, bands = source.layout, range(len(source.layout.bands))
+    where = parent or Path(tempfile.gettempdir())
+    needed = layout.grid.window.size * len(bands) * layout.dtype.itemsize
+    step = FILES_AT_ONCE if _scattered(source) else len(bands)
+    picks = []
+    with _usable(where):
+        where.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(where).free
+    if free < needed:
+        raise RspcaError(
+            f"Decoding the input needs {math.ceil(needed / 10**6)} MB in {where}. Make room, or "
+            "pass --scratch with another folder."
+        )
+    for start in bands[::step]:
+        part = source.select(bands[start : start + step])
+        if part is source:
+            plan = engine.plan(layout)
+        else:  # fewer bands allow larger blocks, and so fewer reads of each file
+            plan = plan_blocks(part.layout, Cost(), engine.settings, engine.workers)
+        copy = Decoded(part, engine, plan, where)
+        if exits:
+            exits.callback(copy.remove)
+        picks += [(copy, band) for band in range(len(part.layout.bands))]
+    return gather(picks, layout.grid, layout.tags)
+
+
+@contextmanager
+def _usable(where: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RspcaError(f"Cannot use {where} as scratch space: {error.strerror}.") from None
+
+
+class Decoded(Source):
+    """A source's blocks as raw files, which go when it does."""
+
+    def __init__(self, source: Source, engine: Engine, plan: Plan, where: Path) -> None:
+        self.cell = plan.rows, plan.columns
+        self.layout = replace(source.layout, storage="plain", work=0)
+        with _usable(where):
+            self.folder = Path(tempfile.mkdtemp(prefix=".rspca-", dir=where)).absolute()
+        self.remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        try:
+            job = Job(source.layout, partial(whole_block, source), self._keep)
+            engine.sweep([job], "Decoding", plan)
+        except BaseException:
+            self.remove()
+            raise
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: value for key, value in vars(self).items() if key != "remove"}
+
+    def _file(self, cell: Window, part: str) -> Path:
+        return self.folder / f"{cell.top}-{cell.left}-{part}.npy"
+
+    def _keep(self, cell: Window, block: Block) -> None:
+        np.save(self._file(cell, "values"), np.ascontiguousarray(block.values))
+        if block.mask is not None:
+            np.save(self._file(cell, "mask"), block.mask)
+
+    def read(self, window: Window) -> Block:
+        values = np.empty((len(self.layout.bands), *window.shape), self.layout.dtype)
+        mask = None
+        rows, columns = self.cell
+        for part in window.split(rows, columns):
+            cell = Window(part.top // rows * rows, part.left // columns * columns, rows, columns)
+            there, here = (..., *part.inside(cell)), (..., *part.inside(window))
+            values[here] = np.load(self._file(cell, "values"), mmap_mode="r")[there]
+            if self.layout.masked and self._file(cell, "mask").exists():
+                kept = np.load(self._file(cell, "mask"), mmap_mode="r")
+                if mask is None or len(mask) < len(kept):
+                    shape = (len(kept), *window.shape)
+                    mask = np.broadcast_to(True if mask is None else mask, shape).copy()
+                mask[here] = kept[there]
+        return Block(window, values, self.layout.nodata, mask)

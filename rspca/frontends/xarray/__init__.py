@@ -1,0 +1,1 @@
+"""Scenes as xarray cubes, and the commands as their methods."""

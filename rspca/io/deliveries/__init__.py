@@ -1,0 +1,1 @@
+"""What each provider's files say of their bands."""

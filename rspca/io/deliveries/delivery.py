@@ -1,0 +1,89 @@
+"""A product: the bands of one acquisition as found in its files, before any are chosen."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rspca.io.deliveries.sensors import Sensor
+from rspca.io.locations import stem
+from rspca.io.raster.dataset import Raster
+from rspca.sources.source import Band, Source
+from rspca.sources.tags import level_in
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A band, and where it is stored."""
+
+    band: Band
+    raster: Raster
+    index: int = 0
+    zero_is_missing: bool = False  # as well as `band.nodata`
+    collar: object = None  # shared by the bands that are missing where all of them are zero
+
+    def but(self, **changes: object) -> Entry:
+        """The entry with fields of its band changed."""
+        return replace(self, band=replace(self.band, **changes))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product:
+    name: str
+    entries: tuple[Entry, ...]
+    sensor: Sensor | None = None
+    time: str | None = None  # ISO
+    level: str | None = None
+    wavelength_origin: str | None = None
+    loose: bool = False  # its bands are separate files, whose order means nothing
+    zero_is_fill: bool | None = None  # None where only the pixels can tell
+    clouds: tuple[Source, ...] = ()
+    files: tuple[Path, ...] = ()  # besides those of `entries`
+    notes: tuple[str, ...] = ()
+    refusal: str | None = None
+
+    @classmethod
+    def of(cls, raster: Raster) -> Product:
+        """One raster, as it declares itself."""
+        bands = raster.layout.bands
+        return cls(
+            name=stem(raster.location),
+            entries=tuple(Entry(band, raster, index) for index, band in enumerate(bands)),
+            level=level_in(raster.layout.tags),
+            wavelength_origin=raster.wavelength_origin,
+        )
+
+    @property
+    def bands(self) -> list[Band]:
+        return [entry.band for entry in self.entries]
+
+    def with_bands(self, bands: Sequence[Band]) -> Product:
+        pairs = zip(self.entries, bands, strict=True)
+        return replace(self, entries=tuple(replace(entry, band=band) for entry, band in pairs))
+
+    def noting(self, *notes: str) -> Product:
+        return replace(self, notes=(*self.notes, *notes))
+
+
+def holds_counts(entry: Entry) -> bool:
+    """Whether a product's scaling and fill can still apply: floats have been converted already."""
+    return entry.raster.layout.dtype.kind in "iu"
+
+
+def numbered(products: Sequence[Product]) -> list[Product]:
+    """With a name of its own for each band, since models, summaries and fields go by name."""
+    counts = Counter(band.name.casefold() for product in products for band in product.bands)
+    taken = set(counts)
+
+    def own(band: Band) -> Band:
+        if counts[band.name.casefold()] == 1:
+            return band
+        names = (f"{band.name} #{number}" for number in itertools.count(1))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken.add(name.casefold())
+        return replace(band, name=name, shared_name=band.name)
+
+    return [product.with_bands([own(band) for band in product.bands]) for product in products]

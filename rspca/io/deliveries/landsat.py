@@ -1,0 +1,160 @@
+"""Landsat deliveries of every collection: the sensor from the name, the scaling from the MTL."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rspca.errors import RspcaError
+from rspca.io.deliveries.delivery import Entry, Product, holds_counts
+from rspca.io.deliveries.sensors import Sensor, band_code, find_sensor
+from rspca.io.folders import read_bytes, read_xml
+from rspca.io.locations import file_name, folder_of, local_file, time_in
+from rspca.io.raster.bands import number, with_scaling
+from rspca.sources.source import Band
+
+MTL = re.compile(r"(.*?)[_.]?MTL\.(txt|xml)", re.IGNORECASE)
+# Names from before 2012, in which band 1 is B10 and band 6 is B60, B61 or B62.
+EARLY_ID = re.compile(r"L([457])[12]?(\d{6}_\d{3}(\d{8}))", re.IGNORECASE)
+_ID = re.compile(r"(?<![A-Z])L([COTEM])(?:0([1-57-9])_|([1-57-9])\d{13})", re.IGNORECASE)
+_RADIANCE = "W/(m2 sr um)"
+
+
+def early_code(code: str) -> str:
+    return {"B61": "B6_VCID_1", "B62": "B6_VCID_2"}.get(code, code.removesuffix("0"))
+
+
+def describe(product: Product, prefix: str, beside: Sequence[str]) -> Product | None:
+    """A product of band files with what Landsat says of them; None if they are not Landsat's."""
+    sensor = _sensor_in(prefix)
+    mtl = _find_mtl(product, prefix, beside, identified=sensor is not None)
+    fields = read_mtl(mtl) if mtl else {}
+    sensor = sensor or _sensor_of(fields)
+    if sensor is None:
+        return None
+    names = " ".join(file_name(entry.raster.location) for entry in product.entries).upper()
+    stated = fields.get("PROCESSING_LEVEL", "")
+    # Collection 1 surface products come with the MTL of their Level-1 input, and fill of −9999.
+    on_demand = re.search(r"_(SR|TOA)_BAND\d", names)
+    surface = bool(re.search(r"_L2S[PR]_|SR_B|ST_B", names)) or stated.startswith("L2")
+    entries = tuple(
+        replace(entry, band=_scaled(entry, sensor, fields, surface)) for entry in product.entries
+    )
+    if entries == product.entries:
+        note = "Landsat values are used as stored: no MTL gives a scaling that applies to them."
+    else:
+        origin = file_name(mtl) if mtl and not on_demand else "the product's fixed values"
+        note = f"Scale and offset come from {origin}."
+    early = EARLY_ID.search(prefix)
+    acquired = fields.get("DATE_ACQUIRED") or fields.get("ACQUISITION_DATE")
+    file = local_file(mtl) if mtl else None
+    return replace(
+        product.noting(note),
+        entries=entries,
+        sensor=sensor,
+        level="level-2" if surface else "level-1",
+        time=time_in(acquired or (early[3] if early else prefix)),
+        zero_is_fill=not on_demand,
+        files=(*product.files, file) if file else product.files,
+    )
+
+
+def read_mtl(location: str) -> dict[str, str]:
+    """The fields of an MTL file. Level 2 repeats keys with Level-1 values, which are dropped."""
+    if location.lower().endswith(".xml"):
+        rows = [
+            (group.tag, item.tag, item.text or "") for group in read_xml(location) for item in group
+        ]
+    else:
+        text = read_bytes(location).decode("latin-1")
+        rows, group = [], ""
+        for key, value in re.findall(
+            r'^[ \t]*(\w+)[ \t]*=[ \t]*"?([^"\r\n\0]*)', text, re.MULTILINE
+        ):
+            group = value if key == "GROUP" else group
+            rows.append((group, key, value.strip()))
+        opened, closed = (sum(row[1] == key for row in rows) for key in ("GROUP", "END_GROUP"))
+        if not rows or opened > closed:
+            raise RspcaError(f"{location} is not a complete MTL file. Fetch it again.")
+    surface = any(group.startswith("LEVEL2_") for group, _, _ in rows)
+    return {
+        key: value
+        for group, key, value in reversed(rows)
+        if not (surface and group.startswith("LEVEL1_"))
+    }
+
+
+def _find_mtl(product: Product, prefix: str, beside: Sequence[str], identified: bool) -> str | None:
+    folder = folder_of(product.entries[0].raster.location)
+    found = {
+        file: match[1].upper()
+        for file in beside
+        if "MTL" in file.upper()
+        and folder_of(file) == folder
+        and (match := MTL.fullmatch(file_name(file)))
+    }
+    own = [file for file, name in found.items() if name and product_id(name) in prefix.upper()]
+    # Renamed files belong to the folder's only MTL, unless their names tell of another scene.
+    if not own and len(set(found.values())) == 1:
+        own = [file for file, name in found.items() if not (identified and _sensor_in(name))]
+    return min(own, key=lambda file: file[-3:].lower(), default=None)
+
+
+def product_id(prefix: str) -> str:
+    """One name for all files of a product: early ETM+ names start L71 or L72, by band."""
+    return EARLY_ID.sub(r"L\1\2", prefix)
+
+
+def _sensor_in(name: str) -> Sensor | None:
+    if match := _ID.search(name):
+        return _sensor(match[1].upper() == "M", int(match[2] or match[3]))
+    early = EARLY_ID.search(name)
+    return _sensor(False, int(early[1])) if early else None
+
+
+def _sensor_of(fields: Mapping[str, str]) -> Sensor | None:
+    match = re.fullmatch(r"landsat_?([1-57-9])", fields.get("SPACECRAFT_ID", "").lower())
+    return _sensor(fields.get("SENSOR_ID") == "MSS", int(match[1])) if match else None
+
+
+def _sensor(mss: bool, satellite: int) -> Sensor:
+    return find_sensor("landsat-mss" if mss and satellite > 3 else f"landsat-{satellite}")
+
+
+def _scaled(entry: Entry, sensor: Sensor, fields: Mapping[str, str], surface: bool) -> Band:
+    band, known = entry.band, sensor.band(entry.band.name)
+    if known is None or not holds_counts(entry):
+        return band
+    key, name = (band_code(band.name) or "")[1:], file_name(entry.raster.location).upper()
+    thermal = known.left_out == "thermal"
+
+    def scaling(kind: str, key: str) -> tuple[float, float] | None:
+        scale, offset = (
+            number(fields.get(f"{kind}_{part}_BAND_{key}")) for part in ("MULT", "ADD")
+        )
+        return (scale, offset) if scale and offset is not None else None
+
+    if re.search(r"_(SR|TOA|BT)_BAND\d", name):
+        return with_scaling(band, 0.1, 0.0, "K") if thermal else with_scaling(band, 1e-4, 0.0)
+    if surface:
+        # Collection 2 has one scaling for all scenes, so files without their MTL get it too.
+        fixed = entry.raster.layout.dtype == "uint16" and re.search(r"_S[RT]_B\d", name)
+        if thermal:
+            found = scaling("TEMPERATURE", f"ST_B{key}") or (fixed and (0.00341802, 149.0))
+        else:
+            found = scaling("REFLECTANCE", key) or (fixed and (2.75e-5, -0.2))
+        return with_scaling(band, *found, "K" if thermal else None) if found else band
+    if found := scaling("REFLECTANCE", key):
+        return with_scaling(band, *found)
+    found = scaling("RADIANCE", key) or _early_radiance(fields, key.replace("_VCID_", ""))
+    return with_scaling(band, *found, _RADIANCE) if found else band
+
+
+def _early_radiance(fields: Mapping[str, str], key: str) -> tuple[float, float] | None:
+    names = ("LMIN", "LMAX", "QCALMIN", "QCALMAX")
+    low, high, first, last = (number(fields.get(f"{name}_BAND{key}")) for name in names)
+    if low is None or high is None or first is None or last is None or first == last:
+        return None
+    scale = (high - low) / (last - first)
+    return scale, low - scale * first

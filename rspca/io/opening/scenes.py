@@ -1,0 +1,304 @@
+"""Opening whatever the user names as a scene."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Literal
+
+from rspca.errors import RspcaError, listed
+from rspca.io.areas import area_files, open_area
+from rspca.io.deliveries.delivery import Entry, Product, numbered
+from rspca.io.deliveries.sensors import find_sensor
+from rspca.io.locations import file_name, safe_name
+from rspca.io.opening.discovery import common_name, find_products
+from rspca.io.opening.layers import (
+    by_grid,
+    layer_of,
+    stacked,
+    what_is_missing,
+    with_collar,
+    with_fill,
+    with_nodata,
+    without_empty,
+)
+from rspca.io.opening.selection import choose_bands
+from rspca.io.opening.wavelengths import (
+    in_order,
+    with_quality,
+    with_sensor,
+    with_wavelengths,
+    without_unsuitable,
+)
+from rspca.io.raster.dataset import Raster
+from rspca.sources.geometry import (
+    at_resolution,
+    check_alignable,
+    finest,
+    footprint,
+    pixel_size,
+    same_grid,
+)
+from rspca.sources.grid import Grid
+from rspca.sources.limits import check_size
+from rspca.sources.scene import Scene
+from rspca.sources.stack import Refused
+from rspca.sources.tags import LEVEL_TAG, level_in
+
+_NOT_CHOSEN = "not chosen"
+_WITHOUT_DATA = ("empty", "bbl", "alpha")
+
+
+def open_scene(
+    inputs: Sequence[str] | Raster,
+    *,
+    sensor: str | Sequence[Mapping[str, Any]] | None = None,
+    wavelengths: Sequence[float] | None = None,
+    bands: Sequence[str] | None = None,
+    nodata: float | Literal["none"] | None = None,
+    resolution: float | None = None,
+    variable: str | None = None,
+    mask: str | None = None,
+    mask_clouds: bool = False,
+    frames: bool = False,
+) -> Scene:
+    """Open a raster, band files, a folder, a delivery or a URL. Only small windows are read.
+
+    With `frames`, the bands are frames in time: they keep their order, and must have one size.
+    """
+    if isinstance(inputs, Raster):
+        products = [Product.of(inputs)]
+    else:
+        locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
+        products = find_products(locations, variable, frames)
+    products = _described(products, sensor, wavelengths, frames)
+    name = safe_name(common_name([product.name for product in products]))
+    check_size(name, 1, 1, sum(len(product.entries) for product in products))
+    refusals = (p.refusal or entry.raster.refusal for p in products for entry in p.entries)
+    refusal = next(filter(None, refusals), None)
+    if nodata is not None:
+        products = [with_nodata(product, nodata) for product in products]
+    elif not refusal:
+        products = [with_fill(product) for product in products]
+    products = numbered(_labelled(products, frames))
+    if not refusal:
+        products = _without_empty(products, bands, name)
+    found = [entry for product in products for entry in product.entries]
+    if nodata is None and not refusal:
+        # Each date has a collar of its own; frames are the bands of one cube.
+        cubes = [found] if frames else [list(product.entries) for product in products]
+        found = [entry for cube in cubes for entry in with_collar(cube)]
+    entries, kept = _chosen(found, bands, name)
+    used = [entries[place] for place in kept if not entries[place].band.left_out]
+    grid = _target_grid(used, products, resolution, frames, name)
+    levels = {product.level for product in products}
+    level = next(iter(levels)) if len(levels) == 1 else None
+    groups = [[kept[at] for at in group] for group in by_grid([entries[place] for place in kept])]
+    tags = _shared_tags(used, level)
+    layers = [layer_of([entries[place] for place in group], tags) for group in groups]
+    where = {p: (p, layer, at) for layer, group in enumerate(groups) for at, p in enumerate(group)}
+    clouds = tuple(flags for product in products for flags in product.clouds)
+    if mask_clouds and not clouds:
+        raise RspcaError(
+            f"--mask-clouds needs a cloud layer (QA_PIXEL, BQA or SCL), and {name} has none. "
+            "Name the whole delivery, or give a mask with --mask."
+        )
+    for flags in clouds:
+        check_alignable(flags.layout.grid, grid, "The cloud layer", name)
+    files = [file for entry in entries for file in entry.raster.files]
+    files += [file for product in products for file in product.files]
+    missing = what_is_missing(used)
+    missing += ["cloud, cirrus and shadow"] if mask_clouds else []
+    missing += [f"the area marked in {file_name(str(mask))}"] if mask else []
+    origins = dict.fromkeys(p.wavelength_origin for p in products if p.wavelength_origin)
+    notes = _notes(products, entries, used, grid)
+    if clouds and not mask_clouds:
+        notes.append("Pixels flagged as cloud, cirrus or shadow stay out of the fit.")
+    return Scene(
+        name=name,
+        catalog=tuple(entry.band for entry in entries),
+        layers=tuple(Refused(layer.layout, refusal) if refusal else layer for layer in layers),
+        grid=grid,
+        places=tuple(where[place] for place in kept),
+        files=tuple(dict.fromkeys(files + (area_files(mask) if mask else []))),
+        notes=tuple(dict.fromkeys([*notes, refusal] if refusal else notes)),
+        missing=tuple(missing),
+        wavelength_origin=", ".join(origins) or None,
+        level=level,
+        self_marking=not (mask or mask_clouds) and _self_marking([entries[p] for p in kept], grid),
+        refusal=refusal,
+        cloud_flags=clouds,
+        mask_clouds=mask_clouds,
+        mask=open_area(mask, grid) if mask else None,
+    )
+
+
+def _described(
+    products: list[Product],
+    sensor: str | Sequence[Mapping[str, Any]] | None,
+    wavelengths: Sequence[float] | None,
+    frames: bool,
+) -> list[Product]:
+    table = None if sensor is None else find_sensor(sensor)
+    products = [with_quality(product) for product in products]
+    products = [with_sensor(p, table) if table or p.sensor or not frames else p for p in products]
+    if wavelengths is not None:
+        products = with_wavelengths(products, wavelengths)
+    if not frames:
+        return [in_order(without_unsuitable(product)) for product in products]
+    return [
+        product.with_bands(
+            [
+                band if band.left_out in ("quality", "alpha") else replace(band, left_out=None)
+                for band in product.bands
+            ]
+        )
+        for product in products
+    ]
+
+
+def _labelled(products: list[Product], frames: bool) -> list[Product]:
+    """Tell the bands of several products apart, by date where that does it."""
+    days = [(product.time or "")[:10] for product in products]
+    options = (days, [p.time or "" for p in products], [p.name.replace(" ", "_") for p in products])
+    counted = [f"{product.name}#{number}" for number, product in enumerate(products, 1)]
+    prefixes = next(
+        (each for each in options if all(each) and len(set(each)) == len(each)), counted
+    )
+    names = [band.name for product in products for band in product.bands if band.described]
+    distinct = len(set(names)) == sum(len(product.entries) for product in products)
+    labelled = []
+    for product, prefix in zip(products, prefixes, strict=True):
+        bands = product.bands
+        if product.time and (len(products) > 1 or product.loose or len(bands) == 1):
+            bands = [replace(band, tags={"time": product.time, **band.tags}) for band in bands]
+        if len(products) > 1 and not (distinct and prefixes is not days):
+            alone = len(bands) == 1 and (frames or not bands[0].described)
+            bands = [
+                replace(band, name=prefix if alone else f"{prefix} {band.name}", described=True)
+                for band in bands
+            ]
+        labelled.append(product.with_bands(bands))
+    return labelled
+
+
+def _without_empty(
+    products: list[Product], bands: Sequence[str] | None, name: str
+) -> list[Product]:
+    """Look for empty bands among those that would be used. If all are, none is left out."""
+    entries, kept = _chosen([entry for p in products for entry in p.entries], bands, name)
+    wanted = {place for place in kept if not entries[place].band.left_out}
+    checked, start = [], 0
+    for product in products:
+        count = len(product.entries)
+        checked.append(without_empty(product, (p for p in range(count) if start + p in wanted)))
+        start += count
+    if sum(band.left_out == "empty" for p in checked for band in p.bands) < len(wanted):
+        return checked
+    return [products[0].noting(f"{name} has no valid pixel."), *products[1:]]
+
+
+def _chosen(
+    entries: list[Entry], bands: Sequence[str] | None, name: str
+) -> tuple[list[Entry], list[int]]:
+    """The entries with the choice marked on them, and the places of the bands of `complete`."""
+    if bands is not None:
+        kept = choose_bands([entry.band for entry in entries], bands, name)
+        chosen = set(kept)
+        return [
+            entry.but(left_out=None if place in chosen else entry.band.left_out or _NOT_CHOSEN)
+            for place, entry in enumerate(entries)
+        ], kept
+    if all(entry.band.left_out for entry in entries):
+        # Whoever names only thermal bands means them.
+        reasons = {entry.band.left_out for entry in entries}
+        meant = reasons - {*_WITHOUT_DATA, "quality"} or reasons - {"empty", "alpha"}
+        entries = [e.but(left_out=None) if e.band.left_out in meant else e for e in entries]
+    read = {entry.raster for entry in entries if entry.band.left_out in (None, "empty", "bbl")}
+    return entries, [place for place, entry in enumerate(entries) if entry.raster in read]
+
+
+def _target_grid(
+    used: list[Entry], products: list[Product], resolution: float | None, frames: bool, name: str
+) -> Grid:
+    rasters = list(dict.fromkeys(entry.raster for entry in used))
+    first = rasters[0]
+    for raster in rasters if frames else ():
+        own, usual = raster.layout.grid, first.layout.grid
+        if own.window != usual.window:
+            raise RspcaError(
+                f"{raster.location} is {own.width}×{own.height} pixels, but {first.location} is "
+                f"{usual.width}×{usual.height}. Frames must have one size; "
+                "leave it out or resample it."
+            )
+    groups = by_grid(used)
+    rasters = [used[group[0]].raster for group in groups]
+    for raster in rasters[1:]:
+        check_alignable(raster.layout.grid, first.layout.grid, raster.location, first.location)
+    grids = [stacked([used[at] for at in group]).layout.grid for group in groups]
+    grid = finest(grids) if resolution is None else at_resolution(grids, resolution, name)
+    common = grid.window
+    for raster, native in zip(rasters, grids, strict=True):
+        common = common.clip(footprint(native, grid))
+        if not common.size:
+            others = listed(other.location for other in rasters if other is not raster)
+            raise RspcaError(
+                f"{raster.location} has no area in common with {others}. Inputs are stacked as "
+                "bands; join adjoining tiles first, for example with gdalbuildvrt."
+            )
+    return grid.crop(common) if len(products) > 1 and common != grid.window else grid
+
+
+def _self_marking(entries: list[Entry], grid: Grid) -> bool:
+    """Whether the bands are all of one file, on its own grid, and need no mask band."""
+    raster = entries[0].raster
+    alphas = sum(entry.band.left_out == "alpha" for entry in entries)
+    alone = all(entry.raster is raster for entry in entries)
+    return alone and len(raster.masks) == alphas and same_grid(raster.layout.grid, grid)
+
+
+def _shared_tags(used: list[Entry], level: str | None) -> dict[str, str]:
+    """The dataset tags on which the files do not disagree."""
+    tags: dict[str, str] = {}
+    disputed = set()
+    for raster in dict.fromkeys(entry.raster for entry in used):
+        disputed |= {
+            k for k, value in raster.layout.tags.items() if tags.setdefault(k, value) != value
+        }
+    tags = {key: value for key, value in tags.items() if key not in disputed}
+    return {**tags, LEVEL_TAG: level} if level and level_in(tags) != level else tags
+
+
+def _notes(
+    products: list[Product], entries: list[Entry], used: list[Entry], grid: Grid
+) -> list[str]:
+    notes = [note for product in products for note in product.notes]
+    notes += [note for entry in used for note in entry.raster.notes]
+    reasons: dict[str, list[str]] = {}
+    for band in (entry.band for entry in entries):
+        if band.left_out and band.left_out != _NOT_CHOSEN:
+            reasons.setdefault(band.left_out, []).append(band.name)
+    if reasons:
+        parts = (f"{listed(names)} ({reason})" for reason, names in reasons.items())
+        notes.append(f"Left out: {'; '.join(parts)}.")
+    if any(entry.collar is not None for entry in used):
+        notes.append(
+            "Pixels that are 0 in every band are taken as a collar; --nodata none keeps them."
+        )
+    if any(
+        e.zero_is_missing or e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used
+    ):
+        notes.append("0 is taken as missing; --nodata none keeps it.")
+    if len({product.level for product in products} - {None}) > 1:
+        notes.append("The inputs have different processing levels, so their values do not compare.")
+    moved = [
+        used[place].band.name
+        for group in by_grid(used)
+        if not same_grid(used[group[0]].raster.layout.grid, grid)
+        for place in group
+    ]
+    if moved:
+        size = f"{grid.width}×{grid.height} pixels of {pixel_size(grid)[1]:g}"
+        notes.append(f"Aligned to a grid of {size}: {listed(moved)}.")
+    return notes

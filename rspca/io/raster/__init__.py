@@ -1,0 +1,1 @@
+"""Single rasters and arrays, read and written with their metadata."""

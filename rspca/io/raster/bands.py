@@ -1,0 +1,221 @@
+"""What a raster declares about its bands: names, wavelengths, scaling and times."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from rasterio.io import DatasetReader
+
+from rspca.io.locations import time_in
+from rspca.sources.source import Band
+from rspca.sources.tags import written_by_rspca
+
+_WAVELENGTH_KEYS = (
+    "wavelength",
+    "central_wavelength",
+    "center_wavelength",
+    "radiation_wavelength",
+    "netcdf_dim_wavelength",
+    "netcdf_dim_wavelengths",
+)
+_UNIT_KEYS = ("wavelength_units", "wavelength_unit", "wavelength#units", "wavelengths#units")
+_FWHM_KEYS = ("fwhm", "bandwidth", "full_width_half_max")
+_LISTED_KEYS = ("wavelength", "fwhm", "bbl")  # one value per band, in a header
+_NANOMETRES = {"nm|nano": 1.0, "[uµμ]m|micro": 1e3, "mm|milli": 1e6, "m$|met": 1e9, "angs": 0.1}
+_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3}
+
+
+def number(text: object) -> float | None:
+    """`text` as a finite number, if it is one."""
+    try:
+        value = float(str(text))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def nanometres_per(unit: str, values: Sequence[float]) -> float | None:
+    """The size of a unit in nm; None if it is no length. Unstated, it is µm if all are under 30."""
+    unit = unit.strip().lower()
+    if unit in ("", "unknown"):
+        return 1e3 if max(values, default=0) < 30 else 1.0
+    return next((size for name, size in _NANOMETRES.items() if re.match(name, unit)), None)
+
+
+def wavelength_in(name: str) -> float | None:
+    """The wavelength that a name such as "band 1 (418.24 Nanometers)" states, in nm."""
+    match = _IN_NAME.search(name)
+    return (
+        round(float(match[1]) * (nanometres_per(match[2], []) or 1), 6) or None if match else None
+    )
+
+
+def with_wavelength(band: Band, wavelength: float, fwhm: float | None = None) -> Band:
+    """`band` at another wavelength, without the tags that gave the old one."""
+    stale = (*_WAVELENGTH_KEYS, *_UNIT_KEYS, *_FWHM_KEYS)
+    tags = {key: value for key, value in band.tags.items() if key.lower() not in stale}
+    return replace(band, wavelength=wavelength, fwhm=fwhm, tags=tags)
+
+
+def with_scaling(band: Band, scale: float, offset: float, unit: str | None = None) -> Band:
+    """`band` with a product's scaling, unless its file has one: none is applied twice."""
+    if (band.scale, band.offset) != (1, 0):
+        return band
+    return replace(band, scale=scale, offset=offset, unit=band.unit or unit)
+
+
+def dataset_tags(dataset: DatasetReader) -> dict[str, str]:
+    """The default domain, less what describes single bands and would go stale on an output."""
+    return {
+        key: value
+        for key, value in dataset.tags().items()
+        if not re.fullmatch(r"Band_\d+", key)
+        and key.lower() not in (*_LISTED_KEYS, *_UNIT_KEYS[:2])
+    }
+
+
+def declared_bands(dataset: DatasetReader) -> tuple[tuple[Band, ...], str | None]:
+    """Every band of a dataset, and where their wavelengths came from."""
+    header = _lowered(dataset.tags()) | _lowered(dataset.tags(ns="ENVI"))
+    ours = written_by_rspca(dataset.tags())
+    names = _listed(header, "band_names", dataset.count) or dataset.descriptions
+    lists = {key: _listed(header, key, dataset.count) for key in _LISTED_KEYS}
+    camera = _camera_tags(dataset)
+    declared = zip(
+        names,
+        dataset.scales,
+        dataset.offsets,
+        dataset.nodatavals,
+        dataset.units,
+        dataset.colorinterp,
+        strict=True,
+    )
+    bands, facts = [], []
+    for index, (name, scale, offset, nodata, unit, color) in enumerate(declared):
+        own = dataset.tags(index + 1)
+        tags = {key: value for key, value in own.items() if not key.startswith("STATISTICS_")}
+        fact = {key: values[index] for key, values in lists.items() if values}
+        fact |= camera | _lowered(tags) | _lowered(dataset.tags(index + 1, ns="ENVI"))
+        time = fact.get("time") or _axis_time(fact, header) or time_in(name or "")
+        name = (name or "").strip() or fact.get("bandname") or _axis_time(fact, header)
+        bad = number(fact.get("bbl")) == 0
+        band = Band(
+            name=name or f"band {index + 1}",
+            scale=number(scale) or 1.0,
+            offset=number(offset) or 0.0,
+            nodata=nodata,
+            unit=unit or None,
+            color=color.name,
+            tags=tags | ({"time": time} if time else {}) | ({"bbl": "0"} if bad else {}),
+            described=bool(name),
+            left_out="bbl" if bad else None,
+        )
+        bands.append(band if ours else _header_scaling(band, fact, header))
+        facts.append(fact)
+    for origin, found in (
+        ("XMP" if camera else "ENVI header" if dataset.driver == "ENVI" else "band tags", facts),
+        ("IMAGERY metadata", [_imagery_tags(dataset, index) for index in dataset.indexes]),
+        (
+            "band names",
+            [{"wavelength": str(wavelength_in(b.name)), _UNIT_KEYS[0]: "nm"} for b in bands],
+        ),
+    ):
+        placed = _placed(bands, found, header)
+        if any(band.wavelength for band in placed):
+            return placed, origin
+    return tuple(bands), None
+
+
+def _placed(
+    bands: Sequence[Band], facts: Sequence[Mapping[str, str]], header: Mapping[str, str]
+) -> tuple[Band, ...]:
+    centres = [number(_first(fact, _WAVELENGTH_KEYS)) for fact in facts]
+    known = [centre for centre in centres if centre]
+    placed = []
+    for band, fact, centre in zip(bands, facts, centres, strict=True):
+        unit = _first(fact, _UNIT_KEYS) or _first(header, _UNIT_KEYS)
+        if centre is not None and centre > 0:
+            if size := nanometres_per(unit, known):
+                width = number(_first(fact, _FWHM_KEYS))
+                fwhm = round(width * size, 6) if width else None
+                band = replace(band, wavelength=round(centre * size, 6), fwhm=fwhm)
+            elif unit.lower() == "wavenumber":
+                band = with_wavelength(band, 1e7 / centre)
+        placed.append(band)
+    return tuple(placed)
+
+
+def _header_scaling(band: Band, fact: Mapping[str, str], header: Mapping[str, str]) -> Band:
+    """Scaling that GDAL reports only as tags: ENVI's, and that of its Sentinel-2 driver."""
+    if steps := number(header.get("reflectance_scale_factor")):
+        return with_scaling(band, 1 / steps, 0.0)
+    steps = number(_first(header, ("boa_quantification_value", "quantification_value")))
+    if steps and "solar_irradiance" in fact:
+        offset = number(_first(fact, ("boa_add_offset", "radio_add_offset"))) or 0.0
+        return with_scaling(band, 1 / steps, offset / steps)
+    return band
+
+
+def _camera_tags(dataset: DatasetReader) -> dict[str, str]:
+    """What a drone camera writes into the XMP of each band's file."""
+    if dataset.count != 1:
+        return {}
+    packet = "=".join(text for pair in dataset.tags(ns="xml:XMP").items() for text in pair)
+    keys = {"BandName": "bandname", "CentralWavelength": "wavelength", "WavelengthFWHM": "fwhm"}
+    found = re.findall(rf'Camera:({"|".join(keys)})(?:>\s*(?:<rdf:\w+>\s*)*|=")([^<"]*)', packet)
+    return {keys[key]: value.strip() for key, value in found if value.strip()}
+
+
+def _imagery_tags(dataset: DatasetReader, index: int) -> dict[str, str]:
+    tags = dataset.tags(index, ns="IMAGERY")
+    centre, width = tags.get("CENTRAL_WAVELENGTH_UM", ""), tags.get("FWHM_UM", "")
+    return {"wavelength": centre, "fwhm": width, "wavelength_units": "um"}
+
+
+def _axis_time(fact: Mapping[str, str], header: Mapping[str, str]) -> str | None:
+    """A NetCDF band's place on a time axis, whose unit reads "days since 1950-01-01"."""
+    for key, value in fact.items():
+        axis, steps = key.removeprefix("netcdf_dim_"), number(value)
+        unit = header.get(f"{axis}#units", "")
+        match = re.match(
+            r"([a-z]+?)s? since (\d+-\d+-\d+(?:[ T]\d+(?::\d+){1,2})?)", unit, re.IGNORECASE
+        )
+        if axis != key and steps is not None and match and match[1] in _SECONDS:
+            year, month, day, *clock = map(int, re.findall(r"\d+", match[2]))
+            seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))
+            try:
+                elapsed = timedelta(seconds=round(steps * _SECONDS[match[1]] + seconds, 3))
+                return _after(year, month, day, elapsed, header.get(f"{axis}#calendar", ""))
+            except (ValueError, OverflowError):
+                return None
+    return None
+
+
+def _after(year: int, month: int, day: int, elapsed: timedelta, calendar: str) -> str | None:
+    if calendar in ("noleap", "365_day"):
+        common = datetime(2001, 1, 1)
+        years, rest = divmod(datetime(2001, month, day) - common + elapsed, timedelta(365))
+        time = (common + rest).replace(year=year + years)
+    elif calendar in ("", "standard", "gregorian", "proleptic_gregorian"):
+        time = datetime(year, month, day) + elapsed
+    else:
+        return None
+    return time.isoformat().removesuffix("T00:00:00")
+
+
+def _listed(header: Mapping[str, str], key: str, count: int) -> list[str] | None:
+    items = [item.strip() for item in header.get(key, "").strip("{}[] \n").split(",")]
+    return items if len(items) == count and any(items) else None
+
+
+def _first(tags: Mapping[str, str], keys: Sequence[str]) -> str:
+    return next((tags[key] for key in keys if key in tags), "")
+
+
+def _lowered(tags: Mapping[str, str]) -> dict[str, str]:
+    return {key.lower(): value for key, value in tags.items()}

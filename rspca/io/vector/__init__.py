@@ -1,0 +1,1 @@
+"""Polygons, points and tables."""

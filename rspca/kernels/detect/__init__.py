@@ -1,0 +1,1 @@
+"""Find samples that the sensor got wrong."""

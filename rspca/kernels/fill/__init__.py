@@ -1,0 +1,1 @@
+"""Estimate the samples in holes."""

@@ -1,0 +1,191 @@
+"""The stationary heat equation in the holes of one pattern, set up once for many bands."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
+from rspca.kernels.fill.holes import CUT, HOLE, KNOWN, WALL, connect
+from rspca.kernels.fill.multigrid import Multigrid
+
+BORDER = 2  # of walls around `state`, as far as any stencil reaches
+_BATCH = 30_000  # pixels of small holes solved together, so that they stay in the cache
+_PRECISION = 1e-6  # of a solution, as a share of the range of the values that hold it
+# Pixels of slope. Slopes are a fraction of a band's deviation, so this keeps the effect of
+# cutting a hole below a thousandth of that deviation.
+_MOST_LEAK = 1e-3
+
+
+class Batch:
+    """Some whole holes. Arrays called padded have the shape of `state`."""
+
+    def __init__(self, state: Array, pixels: Array, smooth: Array | None, number: Array) -> None:
+        self._state, self._smooth, self._number = state, smooth, number
+        width = state.shape[1]
+        self._pixels, links, diagonal, self._rim, self._rim_pixels, self._cut = _link(
+            state.ravel(), width, pixels, number
+        )
+        self._multigrid = Multigrid(self._pixels, (len(state), width), links, diagonal)
+        self.rows, self.cols = self._unpad(self._pixels)
+        self._rim_at = self._unpad(self._rim_pixels)
+
+    def _unpad(self, pixels: Array) -> tuple[Array, Array]:
+        rows, cols = np.divmod(pixels.astype(np.int32), self._state.shape[1])
+        return rows - np.intp(BORDER), cols - np.intp(BORDER)
+
+    def leaks(self, wanted: Array) -> bool:
+        """Whether a wanted pixel would move, were the slope across every cut 1 instead of 0."""
+        if not len(self._cut):
+            return False
+        load = np.bincount(self._cut, minlength=len(self.rows))
+        response = self._multigrid.solve(load, _MOST_LEAK / 4)
+        return response[wanted[self.rows, self.cols]].max(initial=0) > _MOST_LEAK
+
+    @cached_property
+    def _bends(self) -> tuple[Array, Array, Array, tuple[Array, Array]]:
+        """Where curvature counts; its stencils' nodes; which of those are known, and where."""
+        assert self._smooth is not None
+        width = self._state.shape[1]
+        cross = np.array([0, -1, 1, -width, width])
+        centres, nodes = _find_bends(
+            self._state.ravel(), self._smooth.ravel(), cross, self._pixels, self._number
+        )
+        bend, side = np.nonzero(nodes == len(self._pixels))
+        return centres, nodes, np.stack([bend, side]), self._unpad(centres[bend] + cross[side])
+
+    def solve(self, band: Array, heat: Array | None = None, tension: float = 0) -> Array:
+        """The band's values at (`rows`, `cols`), to a quarter of a step if it holds integers.
+
+        They minimise |∇u − g|² + `tension` |Δu − div g|², where padded `heat` is −div g, or
+        None for the plain equation.
+        """
+        count = len(self.rows)
+        rim = band[self._rim_at].astype(float)
+        middle = rim.min() / 2 + rim.max() / 2
+        unit = rim.max() - middle
+        if heat is not None:
+            source = heat.ravel()[self._pixels]
+            unit = max(unit, np.abs(source).max())
+        if unit == 0:
+            return np.full(count, middle)
+        # Only differences matter, and in these units no square overflows.
+        load = np.bincount(self._rim, (rim - middle) / unit, count)
+        extra = None
+        if heat is not None:
+            load += source / unit
+            if tension > 0:
+                centres, nodes, (bend, side), known = self._bends
+                held = np.where(side == 0, 4, -1) * ((band[known] - np.float64(middle)) / unit)
+                wanted = heat.ravel()[centres] / unit - np.bincount(bend, held, len(centres))
+                _spread_bends(nodes, tension * wanted, load)
+                extra = partial(_add_bending, nodes, tension)
+        step = 0 if band.dtype.kind == "f" else 1
+        tolerance = min(max(step / 4 / unit, _PRECISION), 1e-3)
+        return middle + unit * self._multigrid.solve(load, tolerance, extra)
+
+
+def batches(state: Array, wanted: Array, smooth: Array | None) -> tuple[Iterator[Batch], bool]:
+    """The holes of padded `state` that reach a `wanted` pixel and touch a known one.
+
+    Padded `smooth` marks the hole pixels around which curvature counts. Also returns whether a
+    hole was passed over that might touch a known pixel beyond a cut.
+    """
+    width = state.shape[1]
+    steps = np.array([-1, 1, -width, width])
+    seeds = np.flatnonzero(np.pad(wanted, BORDER) & (state == HOLE))
+    pixels, ends, adrift = connect(state.ravel(), seeds, steps)
+    if smooth is not None:
+        # Curvature ties holes up to two steps apart, but cannot hold one that touches nothing.
+        anchored = connect(state.ravel(), np.flatnonzero(state == HOLE), steps)[0]
+        state = np.where(state == HOLE, np.uint8(WALL), state)
+        state.ravel()[anchored] = HOLE
+        corners = [-width - 1, -width + 1, width - 1, width + 1]
+        pixels, ends, _ = connect(state.ravel(), seeds, np.r_[steps, corners, 2 * steps])
+    last_of_batch = np.flatnonzero(np.diff(ends // _BATCH)) + 1
+    parts = np.split(pixels, ends[last_of_batch - 1]) if len(pixels) else []
+    number = np.empty(state.size, np.uint32)
+    return (Batch(state, part, smooth, number) for part in parts), adrift
+
+
+@compiled()
+def _link(
+    state: Array, width: int, found: Array, number: Array
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """Number the pixels, red before black, and list their neighbours of each kind."""
+    count = len(found)
+    pixels = np.empty(count, np.int32)
+    red, black = 0, count - 1
+    for pixel in found:
+        y = pixel // width
+        if (y + pixel - y * width) & 1:
+            node, black = black, black - 1
+        else:
+            node, red = red, red + 1
+        pixels[node], number[pixel] = pixel, node
+
+    links = np.full((count, 4), count, np.uint32)
+    diagonal = np.zeros(count)
+    rim, rim_pixels = np.empty(4 * count, np.int32), np.empty(4 * count, np.int32)
+    cut = np.empty(4 * count, np.int32)
+    rims = cuts = 0
+    for node in range(count):
+        for side, step in enumerate((-1, 1, -width, width)):
+            pixel = pixels[node] + step
+            if state[pixel] == HOLE:
+                links[node, side] = number[pixel]
+                diagonal[node] += 1
+            elif state[pixel] == KNOWN:
+                rim[rims], rim_pixels[rims] = node, pixel
+                rims += 1
+                diagonal[node] += 1
+            elif state[pixel] == CUT:
+                cut[cuts] = node
+                cuts += 1
+    return pixels, links, diagonal, rim[:rims].copy(), rim_pixels[:rims].copy(), cut[:cuts].copy()
+
+
+@compiled()
+def _find_bends(
+    state: Array, smooth: Array, cross: Array, pixels: Array, number: Array
+) -> tuple[Array, Array]:
+    """The centres of crosses of known and smooth pixels that include a hole, and their nodes."""
+    centres = np.empty(5 * len(pixels), np.int32)
+    nodes = np.empty((5 * len(pixels), 5), np.uint32)
+    count = 0
+    for pixel in pixels:
+        for centre in range(5):
+            first, usable = -1, True
+            for side in range(5):
+                member = pixel + cross[centre] + cross[side]
+                if state[member] == KNOWN:
+                    nodes[count, side] = len(pixels)
+                elif state[member] == HOLE and smooth[member]:
+                    nodes[count, side] = number[member]
+                    first = member if first < 0 else first
+                else:
+                    usable = False
+            # A cross is met once for each of its hole pixels.
+            if usable and first == pixel:
+                centres[count] = pixel + cross[centre]
+                count += 1
+    return centres[:count], nodes[:count]
+
+
+@compiled()
+def _spread_bends(nodes: Array, bends: Array, out: Array) -> None:
+    """out += Lᵀ bends, at hole pixels; `out` has one element for each."""
+    for cross in range(len(nodes)):
+        for side in range(5):
+            if nodes[cross, side] < len(out):
+                out[nodes[cross, side]] += (4 if side == 0 else -1) * bends[cross]
+
+
+@compiled()
+def _add_bending(nodes: Array, tension: float, x: Array, out: Array) -> None:
+    bends = np.empty(len(nodes))
+    for cross in range(len(nodes)):
+        around = x[nodes[cross, 1]] + x[nodes[cross, 2]] + x[nodes[cross, 3]] + x[nodes[cross, 4]]
+        bends[cross] = tension * (4 * x[nodes[cross, 0]] - around)
+    _spread_bends(nodes, bends, out[:-1])

@@ -1,0 +1,137 @@
+"""Replacing listed, isolated samples, at a cost that depends only on how many there are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rspca.kernels import Array
+from rspca.kernels.compiled import compiled
+from rspca.kernels.fill.guide import Guide
+from rspca.kernels.stored import to_stored
+
+HALO = 4  # the three sweeps reach 1, 1 and 2 pixels
+_GOOD, _MISSING, _SPECK = 0, 1, 2
+# Edge neighbours, corner neighbours, then those two steps away: the stencil of L².
+_DY = np.array([0, 0, -1, 1, -1, -1, 1, 1, 0, 0, -2, 2])
+_DX = np.array([-1, 1, 0, 0, -1, 1, -1, 1, -2, 2, 0, 0])
+
+
+def replace_specks(
+    values: Array,
+    valid: Array | None,
+    at: tuple[Array, Array, Array],
+    nodata: Sequence[float | None],
+    guide: Guide | None,
+) -> None:
+    """Overwrite the samples `at` (band, row, column) of C-contiguous `values`.
+
+    A sample becomes the mean of its good neighbours; one without any stays. With a guide, it
+    also gets the detail (value − that mean) that the pixel's other bands predict. Each sweep
+    improves on the last where the neighbours in those bands are specks themselves.
+    """
+    order = np.argsort(at[1].astype(np.int64) * values.shape[2] + at[2], kind="stable")
+    band, row, col = (index[order].astype(np.int64) for index in at)
+    state = np.zeros(values.shape, np.uint8) if valid is None else np.logical_not(valid, order="C")
+    state = state.view(np.uint8)
+    state[band, row, col] = _SPECK
+
+    nothing = np.zeros(len(values))
+    sweeps = [(nothing, np.zeros((1, 1)), nothing)]
+    if guide is not None:
+        sweeps += [(guide.gain, guide.precision, tension) for tension in (nothing, guide.tension)]
+    marks = list(dict.fromkeys(nodata))
+    mark_of = np.array([marks.index(mark) for mark in nodata])[band]
+    estimates = np.empty(len(band))
+    scratch = np.empty(12), np.empty(len(values), np.int64), np.empty(len(values))
+    for gain, precision, tension in sweeps:
+        system = np.empty((len(precision), len(precision) + 1))
+        _sweep(values, state, band, row, col, gain, precision, tension, estimates, system, *scratch)
+        for number, mark in enumerate(marks):
+            part = (mark_of == number) & np.isfinite(estimates)
+            stored = to_stored(estimates[part], values.dtype, mark)
+            values[band[part], row[part], col[part]] = stored
+
+
+@compiled(error_model="numpy")
+def _stencil(state: Array, band: int, y: int, x: int, tension: float, weights: Array) -> int:
+    """Set the neighbours' weights, which sum to 1. Returns how many to look at; 0 if none."""
+    edges = corners = total = 0
+    for n in range(12):
+        v, u = y + _DY[n], x + _DX[n]
+        inside = 0 <= v < state.shape[1] and 0 <= u < state.shape[2]
+        good = 1 if inside and state[band, v, u] == _GOOD else 0
+        weights[n] = good
+        total += good
+        edges += good * (n < 4)
+        corners += good * (4 <= n < 8)
+    if total == 12 and tension > 0:
+        for n in range(12):
+            weight = 1 + 8 * tension if n < 4 else -2 * tension if n < 8 else -tension
+            weights[n] = weight / (4 + 20 * tension)
+        return 12
+    for n in range(8):
+        weights[n] /= edges if edges else corners
+    return 4 if edges else 8 if corners else 0
+
+
+@compiled(error_model="numpy")
+def _sweep(
+    values: Array,
+    state: Array,
+    bands: Array,
+    rows: Array,
+    cols: Array,
+    gain: Array,
+    precision: Array,
+    tension: Array,
+    estimates: Array,
+    system: Array,
+    weights: Array,
+    unknown: Array,
+    detail: Array,
+) -> None:
+    """Estimate every speck from the present values; NaN where there is nothing to go on."""
+    for speck in range(len(bands)):
+        band, y, x = bands[speck], rows[speck], cols[speck]
+        reach = _stencil(state, band, y, x, tension[band], weights)
+        mean = 0.0 if reach else np.nan
+        for n in range(reach):
+            if weights[n] != 0:
+                mean += weights[n] * values[band, y + _DY[n], x + _DX[n]]
+        estimates[speck] = mean
+        if gain[band] == 0 or reach == 0:
+            continue
+
+        count = 0
+        for other in range(len(gain)):
+            detail[other] = 0
+            if gain[other] == 0 or other == band:
+                continue
+            known = state[other, y, x] == _GOOD
+            around = 0.0
+            for n in range(reach):
+                if weights[n] != 0:
+                    known &= state[other, y + _DY[n], x + _DX[n]] != _MISSING
+                    around += weights[n] * values[other, y + _DY[n], x + _DX[n]]
+            if known:
+                detail[other] = (values[other, y, x] - around) * gain[other]
+            else:
+                unknown[count] = other
+                count += 1
+        unknown[count] = band
+        count += 1
+
+        # P_uu d_u = −P_uk d_k. This band comes last, so elimination alone gives its detail.
+        for i in range(count):
+            pull = 0.0
+            for other in range(len(gain)):
+                pull -= precision[unknown[i], other] * detail[other]
+            system[i, count] = pull
+            for j in range(i, count):
+                system[i, j] = precision[unknown[i], unknown[j]]
+        for i in range(count):
+            for below in range(i + 1, count):
+                factor = system[i, below] / system[i, i]
+                for j in range(below, count + 1):
+                    system[below, j] -= factor * system[i, j]
+        estimates[speck] += system[count - 1, count] / system[count - 1, count - 1] / gain[band]

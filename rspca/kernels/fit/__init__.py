@@ -1,0 +1,1 @@
+"""Statistics of bands, and the linear models that follow from them."""

@@ -1,0 +1,112 @@
+"""Count, mean and centred cross-products: computed per block, merged in any order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rspca.kernels import Array
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Float64 statistics of the valid pixels. `low` and `high` are there only if asked for."""
+
+    count: int
+    mean: Array  # (band,)
+    m2: Array  # (band, band): Σ (x − mean)(x − mean)ᵀ
+    low: Array | None = None
+    high: Array | None = None
+
+    @classmethod
+    def empty(cls, bands: int) -> Moments:
+        return cls(0, np.zeros(bands), np.zeros((bands, bands)))
+
+    @property
+    def covariance(self) -> Array:
+        """C = M2 / (n − 1), in squared input units; exactly 0 for constant bands."""
+        varies = ~self.constant
+        return self.m2 * np.outer(varies, varies) / max(self.count - 1, 1)
+
+    @property
+    def constant(self) -> Array:
+        """True for bands whose spread is within rounding of zero."""
+        return np.diag(self.m2) <= self.count * (1e-13 * self.mean) ** 2
+
+    def take(self, bands: list[int]) -> Moments:
+        return Moments(self.count, self.mean[bands], self.m2[np.ix_(bands, bands)])
+
+    def rescaled(self, scale: Array, offset: Array) -> Moments:
+        """The moments of x × scale + offset."""
+        low = high = None
+        if self.low is not None and self.high is not None:
+            low, high = np.sort([self.low * scale + offset, self.high * scale + offset], axis=0)
+        mean = self.mean * scale + offset
+        return Moments(self.count, mean, self.m2 * np.outer(scale, scale), low, high)
+
+
+def block_moments(
+    values: Array,
+    valid: Array | None = None,
+    *,
+    extremes: bool = False,
+    precision: DTypeLike = np.float64,
+) -> Moments:
+    """Moments of the `valid` (y, x) pixels of a (band, y, x) block.
+
+    Products within a short run of pixels are summed in `precision`, and the runs in float64.
+    """
+    from rspca.kernels.fit.cross_products import sums_of_products
+
+    bands = len(values)
+    count = values[0].size if valid is None else int(np.count_nonzero(valid))
+    if count == 0:
+        return Moments.empty(bands)
+    # Centre first: raw sums of squares cancel on bright, flat scenes.
+    shift = _typical_pixel(values, valid).astype(precision)
+    total, products = sums_of_products(values, valid, shift)
+    low = high = None
+    if extremes:
+        kept = [band if valid is None else band[valid] for band in values]
+        low = np.array([band.min() for band in kept], float)
+        high = np.array([band.max() for band in kept], float)
+    m2 = products - np.outer(total, total) / count
+    return Moments(count, shift + total / count, m2, low, high)
+
+
+def _typical_pixel(values: Array, valid: Array | None) -> Array:
+    """Per band, the middle one of a few valid samples: near the mean, and exact to subtract."""
+    _, height, width = values.shape
+    places = np.linspace(0, height * width - 1, 61).astype(int)
+    if valid is not None:
+        flat = valid.ravel()
+        places = places[flat[places]] if flat[places].any() else np.array([flat.argmax()])
+    return np.sort(values[:, places // width, places % width], axis=1)[:, len(places) // 2]
+
+
+def merge_moments(a: Moments, b: Moments) -> Moments:
+    """The moments of both sets of pixels together (Chan, Golub and LeVeque)."""
+    if a.count == 0 or b.count == 0:
+        return b if a.count == 0 else a
+    count, step = a.count + b.count, b.mean - a.mean
+    return Moments(
+        count,
+        a.mean + step * (b.count / count),
+        a.m2 + b.m2 + np.outer(step, step * (a.count * b.count / count)),
+        None if a.low is None or b.low is None else np.minimum(a.low, b.low),
+        None if a.high is None or b.high is None else np.maximum(a.high, b.high),
+    )
+
+
+def neighbour_moments(values: Array, valid: Array | None, precision: DTypeLike) -> Moments:
+    """Moments of the differences between each pixel and the one below and to its right.
+
+    Where the ground is smooth, half their covariance is that of the noise.
+    """
+    working = np.result_type(values.dtype, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):  # missing samples hold anything
+        steps = np.subtract(values[:, :-1, :-1], values[:, 1:, 1:], dtype=working)
+    pairs = None if valid is None else valid[:-1, :-1] & valid[1:, 1:]
+    return block_moments(steps, pairs, precision=precision)

@@ -1,0 +1,1 @@
+"""Gather the facts of a run for its report."""

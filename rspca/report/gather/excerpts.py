@@ -1,0 +1,159 @@
+"""What the report reads for itself: crops, single spectra, and the errors of the four bases.
+
+Each reads a bounded number of pixels, whatever the size of the scene.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+
+from rspca.kernels import Array
+from rspca.kernels.fit import basis
+from rspca.kernels.fit.moments import Moments, merge_moments
+from rspca.model import Model
+from rspca.report.facts import Crop, Rebuilding, Spectra, Thumbnail
+from rspca.runtime import fitting
+from rspca.runtime.replacements import Replacements, grid_pixels
+from rspca.runtime.run import Run
+from rspca.sources import linear
+from rspca.sources.derived import Reads
+from rspca.sources.grid import Window
+from rspca.sources.sampling import sample_of
+from rspca.sources.source import Source, physical_block
+from rspca.sources.stack import patch_origin
+
+CROPS = 4
+IMPULSE_REACH, HOLE_REACH = 10, 48  # pixels from a crop's centre to its edge
+MOST_POINTS = 6
+ROUNDING = 1e-5  # of a band's spread, since channels are float32
+
+
+def _values(source: Source, window: Window) -> Array:
+    return physical_block(source.read(window), source.layout)
+
+
+def _around(row: int, col: int, reach: int, source: Source) -> Window:
+    """A square about a pixel, moved inside the grid where it would cross an edge."""
+    grid, side = source.layout.grid.window, 2 * reach + 1
+    top = max(min(row - reach, grid.height - side), 0)
+    return Window(top, max(min(col - reach, grid.width - side), 0), side, side).clip(grid)
+
+
+def impulse_crops(run: Run, tally: Replacements) -> Iterator[Crop]:
+    """The strongest impulses, each on its band's native grid; one of every band comes first."""
+    firsts = np.sort(np.unique(tally.strongest["band"], return_index=True)[1])
+    layers = {
+        band.name: (index, before, after)
+        for before, after in zip(run.original.layers, run.scene.layers, strict=True)
+        for index, band in enumerate(before.layout.bands)
+    }
+    for place in list(dict.fromkeys([*firsts, *range(len(tally.strongest))]))[:CROPS]:
+        patch = tally.strongest[place]
+        band, row, col = tally.bands[patch["band"]], int(patch["row"]), int(patch["col"])
+        index, original, cleaned = layers[band.name]
+        window = _around(row, col, IMPULSE_REACH, original)
+        before, after = (_values(one, window)[index] for one in (original, cleaned))
+        old, new = (float(patch[k]) * band.scale + band.offset for k in ("original", "replacement"))
+        after[row - window.top, col - window.left] = new  # also where it was only reported
+        yield Crop(band.name, row, col, before, after, (old, new))
+
+
+def hole_crops(run: Run, before: Thumbnail, after: Thumbnail) -> Iterator[Crop]:
+    """Where the pictures differ most, in the band that changed most there."""
+    spread = np.abs(np.nan_to_num(after.values)).max() or 1
+    change = np.nan_to_num(np.abs(after.values - before.values)).max(axis=0) / spread
+    change += after.cover - before.cover
+    original, cleaned = run.written(run.bands_of(run.original)), run.written(run.source)
+    (top, left), apart = patch_origin(cleaned), 2 * HOLE_REACH // after.cell + 1
+    for _ in range(2):
+        if change.max() <= 0:
+            return
+        y, x = map(int, np.unravel_index(change.argmax(), change.shape))
+        change[max(y - apart, 0) : y + apart, max(x - apart, 0) : x + apart] = 0
+        row, col = y * after.cell + after.cell // 2, x * after.cell + after.cell // 2
+        window = _around(row, col, HOLE_REACH, cleaned)
+        old, new = _values(original, window), _values(cleaned, window)
+        band = int(((old != new) & np.isfinite(new)).sum(axis=(1, 2)).argmax())
+        yield Crop(cleaned.layout.bands[band].name, top + row, left + col, old[band], new[band])
+
+
+def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
+    """The bases' errors and a typical pixel's spectra; None if the sample has too few pixels."""
+    source = run.source if run.pool.scenes else run.fit_sources[0]
+    windows, read = sample_of(source), Reads()
+    channels, units = linear.channels(source, model), np.ptp(model.stretch or [[0, 1]] * 3, 1)
+    parts = [fitting.block_term_moments(channels, "full", units, source, read, w) for w in windows]
+    moments = reduce(merge_moments, parts)
+    if moments.count <= 3 * len(basis.TERMS["full"]) + 1:
+        return None
+    rmse = {name: _regress(moments, len(model.bands), name).rmse for name in basis.TERMS}
+    result = Rebuilding(
+        rmse=rmse,
+        lossless=bool((rmse["linear"] <= ROUNDING * np.sqrt(model.variances)).all()),
+        pixels=moments.count,
+        sampled=sum(window.size for window in windows) < source.layout.grid.window.size,
+        basis=model.rebuild.basis if model.rebuild else "linear",
+    )
+    return result, _typical(source, _rebuilt(channels, model), windows, read)
+
+
+def _rebuilt(channels: Source, model: Model) -> Source:
+    """By the model's coefficients if it has any, else by its loadings."""
+    if model.rebuild:
+        return linear.Rebuilt(channels, model)
+    return linear.inverted(channels, model, model.transform)
+
+
+def _regress(moments: Moments, bands: int, name: str) -> basis.Regression:
+    """One basis, from the moments of the full one."""
+    kinds = [basis.TERMS["full"].index(kind) for kind in basis.TERMS[name]]
+    return basis.regress(moments, bands, [3 * kind + row for kind in kinds for row in range(3)])
+
+
+def _typical(source: Source, rebuilt: Source, windows: list[Window], read: Reads) -> Spectra:
+    """The sampled pixel with the median error."""
+    residual = linear.Residual(source, rebuilt)
+    errors = np.stack([np.abs(read(residual, window).values).sum(axis=0) for window in windows])
+    median = np.argsort(errors, axis=None)[np.count_nonzero(np.isfinite(errors)) // 2]
+    which, y, x = map(int, np.unravel_index(median, errors.shape))
+    pixel = Window(windows[which].top + y, windows[which].left + x, 1, 1)
+    series = {
+        name: physical_block(read(one, pixel), one.layout).ravel()
+        for name, one in (("original", source), ("rebuilt", rebuilt))
+    }
+    top, left = patch_origin(source)
+    return f"A typical pixel: row {top + pixel.top}, column {left + pixel.left}", series
+
+
+def impulse_spectrum(run: Run, tally: Replacements, model: Model | None) -> Iterator[Spectra]:
+    """At the strongest impulse in a band that is in use."""
+    source, grid = run.source, run.source.layout.grid
+    names = {band.name for band in source.layout.bands}
+    used = np.array([band.name in names for band in tally.bands])
+    patch = tally.strongest[used[tally.strongest["band"]]][:1]
+    if not len(patch):
+        return
+    row, col = (int(one[0]) for one in grid_pixels(patch, tally.native, grid, grid.window))
+    sources = {"cleaned": source} if run.cleaner else {}
+    sources["original"] = run.bands_of(run.original)
+    if model:
+        sources["rebuilt"] = _rebuilt(linear.channels(source, model), model)
+    series = {name: _values(one, Window(row, col, 1, 1)).ravel() for name, one in sources.items()}
+    band = tally.bands[patch["band"][0]]
+    where = f" at {band.wavelength:.0f} nm" if band.wavelength else ""
+    yield f"An impulse in {band.name}{where}: row {row}, column {col}", series
+
+
+def point_spectra(run: Run) -> Iterator[Spectra]:
+    """The first of the points that the `spectrum` stage was asked for."""
+    if (table := run.exhibits.get("spectra")) is None:
+        return
+    bands = len(run.source.layout.bands)
+    for start in range(0, len(table), bands)[:MOST_POINTS]:
+        rows = table.iloc[start : start + bands]
+        point, x, y = (rows[key].iloc[0] for key in ("point", "x", "y"))
+        series = {key: rows[key].to_numpy(float) for key in ("original", "rebuilt")}
+        yield f"Point {point}: x {x:.10g}, y {y:.10g}", series

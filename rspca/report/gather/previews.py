@@ -1,0 +1,164 @@
+"""The report's small pictures, gathered during a pass that the run makes anyway."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rspca.engine.passes import Job
+from rspca.kernels import Array
+from rspca.kernels.fit.groups import COLOR_WAVELENGTHS
+from rspca.kernels.fit.project import project
+from rspca.kernels.lattice import on_lattice
+from rspca.model import Model, Transform
+from rspca.report.facts import Fit, Thumbnail
+from rspca.runtime.run import Run
+from rspca.sources.derived import Reads
+from rspca.sources.grid import Window
+from rspca.sources.linear import COLORS
+from rspca.sources.source import Band, Block, Source
+from rspca.stages.inpaint import Inpaint
+
+SIDE = 512  # the most cells along a picture's longer side
+MOST_SAMPLES = 12_000_000  # averaged into a picture; a larger scene is thinned to a lattice first
+MOST_LAYERS = 6
+
+_Part = tuple[Window, Array]  # some cells, and in them the sums of each layer, valid and all pixels
+
+
+@dataclass(frozen=True)
+class CellSums:
+    """A kernel that sums `weights` @ (physical values of `bands` − `centre`) over square cells."""
+
+    source: Source
+    bands: list[int]
+    centre: Array
+    weights: Array
+    cell: int
+    step: int  # of the lattice; at most `cell`
+
+    def __call__(self, read: Reads, window: Window) -> _Part | None:
+        down, across = on_lattice(window.top, window.left, self.step)
+        (top, bottom), (left, right) = window.ranges
+        rows = np.arange(top, bottom)[down] // self.cell
+        columns = np.arange(left, right)[across] // self.cell
+        if not len(rows) or not len(columns):
+            return None
+        sums = self._layers(read(self.source, window), down, across)
+        for axis, cells in ((2, columns), (1, rows)):
+            sums = np.add.reduceat(sums, np.unique(cells, return_index=True)[1], axis)
+        return Window(rows[0], columns[0], *sums.shape[1:]), sums
+
+    def _layers(self, whole: Block, down: slice, across: slice) -> Array:
+        mask = None if whole.mask is None else whole.mask[:, down, across]
+        block = Block(whole.window, whole.values[:, down, across], whole.nodata, mask)
+        block, layout = block.take(self.bands), self.source.layout
+        scales, offsets = layout.scales[self.bands], layout.offsets[self.bands]
+        centre, bias = (self.centre - offsets) / scales, np.zeros(len(self.weights))
+        layers = np.ones((len(bias) + 2, *block.values.shape[1:]), np.float32)
+        layers[:-2] = project(block.values, block.valid, centre, self.weights * scales, bias)
+        if block.valid is not None:
+            np.copyto(layers[:-1], 0, where=~block.valid)
+        return layers
+
+
+class Preview:
+    """A picture that is built up block by block."""
+
+    def __init__(self, source: Source, bands: list[int], centre: Array, weights: Array) -> None:
+        window = source.layout.grid.window
+        self.cell = cell = -(-max(window.shape) // SIDE)
+        step = min(cell, math.ceil(math.sqrt(window.size * len(bands) / MOST_SAMPLES)))
+        shape = [(side - 1) // step * step // cell + 1 for side in window.shape]
+        self.sums = np.zeros((len(weights) + 2, *shape), np.float32)
+        kernel = CellSums(source, bands, centre, weights, cell, step)
+        self.job = Job(source.layout, kernel, self._take)
+
+    def _take(self, window: Window, part: _Part | None) -> None:
+        if part:
+            self.sums[:, *part[0].inside(Window(0, 0, *self.sums.shape[1:]))] += part[1]
+
+    def thumbnail(self) -> Thumbnail:
+        valid, pixels = self.sums[-2:]
+        return Thumbnail(self.sums[:-2] / np.where(valid, valid, np.nan), valid / pixels, self.cell)
+
+
+def follow_previews(run: Run) -> None:
+    """Have the last pass make the pictures. Without such a pass, only a small scene gets any."""
+    if not (fits := fits_of(run)) and not run.replacements:
+        return
+    layout = run.written(run.source).layout
+    rides = run.engine.cost.writes or any(
+        job.layout.grid.window == layout.grid.window for job in run.pending
+    )
+    if not rides and layout.grid.window.size * len(layout.bands) > MOST_SAMPLES:
+        return
+    previews = {key: preview for fit in fits for key, preview in _of_fit(run, fit)}
+    previews |= _of_bands(run) if not fits or fills_holes(run) else {}
+    run.exhibits["previews"] = previews
+    if rides:
+        run.pending += [preview.job for preview in previews.values()]
+        return
+    read = Reads()
+    for preview in previews.values():
+        preview.job.take(layout.grid.window, preview.job.kernel(read, layout.grid.window))
+
+
+def fits_of(run: Run) -> list[Fit]:
+    """The last model of each kind that the stages used."""
+    used = run.exhibits.get("models") or ([(run.model, run.model.transform)] if run.model else [])
+    return list({fit.kind: fit for fit in (Fit(*pair) for pair in used)}.values())
+
+
+def fills_holes(run: Run) -> bool:
+    return any(isinstance(stage, Inpaint) and not stage.needs_detect() for stage in run.stages)
+
+
+def shown_bands(bands: Sequence[Band]) -> list[int]:
+    """Red, green and blue, or the nearest to them; else the last, middle and first; else one."""
+    colors = [band.color for band in bands]
+    if set(COLORS) <= set(colors):
+        return [colors.index(name) for name in COLORS]
+    lengths = np.array([band.wavelength or np.inf for band in bands])
+    nearest = [int(np.abs(lengths - COLOR_WAVELENGTHS[name]).argmin()) for name in COLORS]
+    if len(set(nearest)) == 3:
+        return nearest
+    return [len(bands) - 1, len(bands) // 2, 0] if len(bands) >= 3 else [0]
+
+
+def _of_fit(run: Run, fit: Fit) -> Iterator[tuple[str, Preview]]:
+    if run.stages[0].reads == "components":
+        return  # the input is not the model's bands
+    source = run.written(run.exhibits["rgb_source"] if fit.kind == "colorspace" else run.source)
+
+    def preview(model: Model, transform: Transform, count: int) -> Preview:
+        weights = transform.forward[:count] / model.scales
+        return Preview(source, list(range(len(model.bands))), np.array(model.means), weights)
+
+    yield fit.kind, preview(fit.model, fit.transform, MOST_LAYERS)
+    if not fit.is_channels:
+        return
+    if (groups := run.exhibits.get("group_model")) and fit.transform.method != "groups":
+        yield "groups", preview(groups, groups.transform, 3)
+    plain = fit.model.components
+    if len(plain.names) >= 3 and fit.transform.names != plain.names[:3]:
+        yield "pca", preview(fit.model, plain, 3)
+
+
+def _of_bands(run: Run) -> dict[str, Preview]:
+    """Three of the bands, from the source that the pass reads; also as they were, if filled."""
+    used = run.source.layout.bands
+    weights = np.eye(len(used))[shown_bands(used)]
+    copied = run.product is run.scene.complete and not run.given
+    sources = {"after": run.scene.complete if copied else run.source}
+    if fills_holes(run):
+        sources["before"] = run.bands_of(run.original)
+    previews = {}
+    for key, source in sources.items():
+        names = [band.name for band in source.layout.bands]
+        bands = [names.index(band.name) for band in used]
+        previews[key] = Preview(run.written(source), bands, np.zeros(len(used)), weights)
+    return previews

@@ -1,0 +1,1 @@
+"""What stages work with: the run's scenes, statistics, results and outputs."""

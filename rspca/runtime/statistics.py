@@ -1,0 +1,153 @@
+"""The fitting pass: moments and a fixed sample of the pixels, in physical units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rspca.engine.passes import Job
+from rspca.errors import RspcaError
+from rspca.kernels import Array
+from rspca.kernels.fit.moments import Moments, block_moments, merge_moments, neighbour_moments
+from rspca.kernels.lattice import lattice_pixels, lattice_step
+from rspca.runtime.run import Run
+from rspca.sources.derived import Reads
+from rspca.sources.grid import Window
+from rspca.sources.source import Source
+
+FEWEST_SAMPLED = 5000  # pixels, for percentiles
+# Past both of these, float32 products halve the pass, and their rounding averages out.
+MANY_BANDS, MANY_PIXELS = 32, 2_000_000
+
+
+class Wanted(NamedTuple):
+    extremes: bool = False
+    noise: bool = False
+    exact: bool = False  # the smallest eigenvalues matter too
+
+
+@dataclass(frozen=True)
+class Statistics:
+    wanted: Wanted
+    moments: Moments
+    sample: Array  # (band, pixel)
+    noise: Moments  # of neighbours' differences; empty unless wanted
+    cloudy: int  # pixels kept out of the fit
+
+
+def reduce_blocks(
+    run: Run,
+    source: Source,
+    kernel: Callable[..., Any],
+    merge: Callable[[Any, Any], Any],
+    label: str,
+) -> Any:
+    """One pass that folds `kernel(source, read, window)` over the blocks with `merge`."""
+    total: list[Any] = []
+
+    def take(window: Window, part: Any) -> None:
+        total[:] = [merge(total[0], part) if total else part]
+
+    run.sweep(Job(source.layout, partial(kernel, source), take), label)
+    return total[0]
+
+
+def measure(run: Run, wanted: Wanted) -> Statistics:
+    """Statistics of everything that is fitted on, measured once for all stages."""
+    known = run.pool.measured.get("statistics")
+    if known is None or any(want > have for want, have in zip(wanted, known.wanted, strict=True)):
+        known = run.pool.measured["statistics"] = _measure(run, wanted)
+    if known.cloudy:
+        share = known.cloudy / (known.cloudy + known.moments.count)
+        run.summary["cloud_share"] = share
+        run.note(f"Cloud, cirrus and shadow cover {share:.1%} and stay out of the fit.")
+    run.summary["pixels_used"] = known.moments.count
+    return known
+
+
+def _measure(run: Run, wanted: Wanted) -> Statistics:
+    sources = run.fit_sources
+    bands = len(sources[0].layout.bands)
+    pixels = sum(source.layout.grid.window.size for source in sources)
+    exact = wanted.exact or bands <= MANY_BANDS or pixels < MANY_PIXELS
+    wanted = wanted._replace(exact=exact)
+    found = _sweep_all(run, wanted, lattice_step(pixels, bands))
+    count = found.moments.count
+    if count < 2:
+        raise RspcaError(_why_empty(run, found))
+    if found.sample.shape[1] < min(
+        FEWEST_SAMPLED, count // lattice_step(count, bands) ** 2 // 2 + 1
+    ):
+        # The valid pixels are so small a part of the scene that the lattice missed them.
+        found = _sweep_all(run, wanted, lattice_step(count, bands))
+    return found
+
+
+def _sweep_all(run: Run, wanted: Wanted, step: int) -> Statistics:
+    total = None
+    for source in run.fit_sources:
+        part = reduce_blocks(run, source, partial(_block, wanted, step), _merge, "Fitting")
+        total = part if total is None else _merge(total, part)
+    assert total
+    moments, samples, noise, cloudy = total
+    return Statistics(wanted, moments, np.concatenate(samples, axis=1), noise, cloudy)
+
+
+_Part = tuple[Moments, list[Array], Moments, int]
+
+
+def _block(wanted: Wanted, step: int, source: Source, read: Reads, window: Window) -> _Part:
+    scales, offsets = source.layout.scales, source.layout.offsets
+    precision = np.float64 if wanted.exact else np.result_type(source.layout.dtype, np.float32)
+    noise = Moments.empty(0)
+    if wanted.noise:
+        # Each pair belongs to the block that holds its upper left pixel.
+        pairs = read(source, window._replace(height=window.height + 1, width=window.width + 1))
+        noise = neighbour_moments(pairs.values, pairs.fitted, precision).rescaled(
+            scales, 0 * scales
+        )
+    block = read(source, window)
+    fitted = block.fitted
+    moments = block_moments(block.values, fitted, extremes=wanted.extremes, precision=precision)
+    sample = lattice_pixels(block.values, fitted, window.top, window.left, step)
+    cloudy = 0 if block.fit is None else window.size - int(np.count_nonzero(block.fit))
+    return moments.rescaled(scales, offsets), [(sample.T * scales + offsets).T], noise, cloudy
+
+
+def _merge(a: _Part, b: _Part) -> _Part:
+    a[1].extend(b[1])
+    return merge_moments(a[0], b[0]), a[1], merge_moments(a[2], b[2]), a[3] + b[3]
+
+
+def _why_empty(run: Run, found: Statistics) -> str:
+    source, name = run.fit_sources[0], run.original.name
+    if found.moments.count:
+        return f"{name} has only one valid pixel, and a fit needs more."
+    if found.cloudy:
+        return f"{name} has no valid pixel free of cloud. Fit on another scene, and use --model."
+    common = reduce_blocks(run, source, _common_pixels, np.add, "Looking for valid pixels")
+    names = [band.name for band in source.layout.bands]
+    where = f" inside {run.options.fit_on}" if run.options.fit_on else ""
+    if not common.any():
+        return f"{name} has no valid pixel{where}. Check what counts as missing with rspca info."
+    if not np.diag(common).all():
+        empty = names[np.diag(common).argmin()]
+        return f"Band {empty} of {name} has no valid pixel{where}. Leave it out with --bands."
+    if not common.all():
+        first, second = np.argwhere(common == 0)[0]
+        return (
+            f"Bands {names[first]} and {names[second]} of {name} have no valid pixel in "
+            f"common{where}. Leave one out with --bands."
+        )
+    return f"No pixel of {name}{where} is valid in every band. Choose fewer with --bands."
+
+
+def _common_pixels(source: Source, read: Reads, window: Window) -> Array:
+    """(band, band): positive where two bands are both valid somewhere."""
+    valid, bands = read(source, window).valid_samples, len(source.layout.bands)
+    flags = np.ones((bands, 1)) if valid is None else valid.reshape(bands, -1).astype(np.float32)
+    return (flags @ flags.T).astype(float)

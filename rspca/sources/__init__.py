@@ -1,0 +1,1 @@
+"""Pixels on demand: sources that stack, align, mask, correct and transform one another."""

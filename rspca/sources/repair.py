@@ -1,0 +1,283 @@
+"""A source whose impulses are replaced and whose holes are filled as it is read."""
+
+from __future__ import annotations
+
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from rspca.errors import RspcaError
+from rspca.kernels import Array
+from rspca.kernels.fill import single_samples, slopes, stencil
+from rspca.kernels.fill.guide import fit_guide
+from rspca.kernels.fill.inpaint import Canvas, Method, Sides, inpaint
+from rspca.sources.edits import Edits, apply_edits, cache
+from rspca.sources.grid import Window
+from rspca.sources.source import Block, Layout, Source
+from rspca.sources.wide_holes import CELL, Area, Solutions, allocate, find_areas, read_named
+
+# A disturbance dies away along a gap by e^-π for each of its widths.
+_WIDTHS = 3
+# Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
+_GROWTH = (1, 2, 4)
+_PIECE_SAMPLES = 1 << 23  # read at once into the canvas of a wide area
+
+
+class Finder(Protocol):
+    """Finds impulses. Its results are exact at least `halo` pixels from a cut edge."""
+
+    @property
+    def halo(self) -> int: ...
+
+    def __call__(self, values: Array, valid: Array | None) -> tuple[Array, Array, Array, Array]:
+        """Band, row, column and score of each impulse in C-contiguous (band, y, x) values."""
+
+
+def speck_halo(finder_halo: int) -> int:
+    """How far finding and replacing impulses reads around a block."""
+    return finder_halo + single_samples.HALO
+
+
+def fill_halo(max_gap: int, named: bool) -> int:
+    """How far filling first reads around a block; 0 if there is nothing to fill."""
+    widest = max(max_gap, CELL * named)
+    return _WIDTHS * widest + slopes.HALO if widest else 0
+
+
+def fixed_bytes(layout: Layout) -> int:
+    """For the samples that the detector and the guide learn from, and for cached edits."""
+    return 25_000_000 + 400_000 * min(len(layout.bands), 250)
+
+
+def copy_bytes(layout: Layout) -> int:
+    """For each pixel: the private copy of a block, and its flags."""
+    return len(layout.bands) * (layout.dtype.itemsize + 1)
+
+
+def fill_bytes(layout: Layout) -> int:
+    """For each pixel: more flags, the solver's images, and edits to a quarter of the samples."""
+    return len(layout.bands) * (layout.dtype.itemsize + 16) + 40
+
+
+def repair(
+    source: Source,
+    *,
+    finder: Finder | None,
+    holes: Source | None,
+    max_gap: int,
+    method: Literal["guided", "plain"],
+) -> Source:
+    """`source` with impulses replaced, and with named areas and narrow gaps filled.
+
+    Non-zero, valid samples of `holes` name areas to fill at any size, in every band if it has
+    only one. Other missing samples are filled where they are in gaps of at most `max_gap`
+    pixels. Blocks list the valid samples that changed in `patches`. Their `gaps` count the
+    missing samples that were filled and all those that were not, the collar included.
+
+    This call reads a small sample of `source`, and the whole of `holes`.
+    """
+    layout = source.layout
+    if holes is not None:
+        shape, bands = holes.layout.grid.window.shape, len(holes.layout.bands)
+        if shape != layout.grid.window.shape or bands not in (1, len(layout.bands)):
+            raise RspcaError(
+                f"The holes are {shape[1]} x {shape[0]} pixels in {bands} bands. Give them on the "
+                f"scene's grid of {layout.grid.width} x {layout.grid.height}, in one band or in "
+                f"{len(layout.bands)}."
+            )
+    areas = () if holes is None else find_areas(holes)
+    fitted = Method(max_gap)
+    if method == "guided" and len(layout.bands) > 1:
+        samples = list(_sample(source, finder, holes))
+        guide = fit_guide(samples)
+        fills = holes is not None or max_gap > 0
+        stencils = stencil.fit_stencils(samples, guide) if guide and fills else ()
+        fitted = Method(max_gap, guide, stencils)
+    return _Repaired(source, finder, holes, fitted, areas)
+
+
+class _Survey(NamedTuple):
+    """A private copy of a block, and what is wrong with it."""
+
+    values: Array
+    held: Array | None  # holds data
+    valid: Array | None  # holds data, and is not named
+    named: Array | None
+    impulses: tuple[Array, Array, Array]
+    scores: Array
+
+
+def _survey(block: Block, finder: Finder | None, holes: Source | None) -> _Survey:
+    values, held = np.array(block.values, order="C"), block.valid_samples
+    held = valid = None if held is None else np.array(held, order="C")
+    nothing = np.empty(0, np.intp)
+    band, row, col, scores = (nothing,) * 4 if finder is None else finder(values, held)
+    named = None
+    if holes is not None:
+        named = read_named(holes, block.window)
+        held = np.ones(values.shape, bool) if held is None else held
+        valid = held & ~named
+    keep = slice(None) if valid is None else valid[band, row, col]
+    return _Survey(values, held, valid, named, (band[keep], row[keep], col[keep]), scores[keep])
+
+
+def _sample(source: Source, finder: Finder | None, holes: Source | None) -> Iterator[Array]:
+    """Windows spread over the scene, as floats with NaN at all that is to be replaced.
+
+    They come in rows, which share the strips of a file. Rows beyond the first three are read
+    only while too little data has been found.
+    """
+    scene, bands = source.layout.grid.window, len(source.layout.bands)
+    side = int(np.clip(np.sqrt(300_000 / bands), 20, 64))
+    height, width = min(side, scene.height), min(side, scene.width)
+    rows, cols = scene.height // height, scene.width // width
+    tops = dict.fromkeys(rows * n // 12 for n in (6, 2, 10, 4, 8, 0, 11, 1, 3, 5, 7, 9))
+    found = 0
+    for number, top in enumerate(tops):
+        if number >= 3 and found >= 4 * side**2:
+            return
+        for left in dict.fromkeys(cols * (4 * n + number % 4) // 16 for n in range(4)):
+            window = Window(top * height, left * width, height, width)
+            survey = _survey(source.read(window), finder, holes)
+            cube = survey.values.astype(float)
+            cube[survey.impulses] = np.nan
+            if survey.valid is not None:
+                cube[~survey.valid] = np.nan
+            found += int((np.abs(np.diff(cube)) > 0).any(axis=0).sum())
+            yield cube
+
+
+class _Memory:
+    """What one process remembers of a repaired source; every unpickled copy shares it."""
+
+    def __init__(self, token: str) -> None:
+        self.token = token
+        self.solutions = Solutions()
+        _memories[token] = self
+        weakref.finalize(self, cache.release, token)
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return _recall, (self.token,)
+
+
+_memories: weakref.WeakValueDictionary[str, _Memory] = weakref.WeakValueDictionary()
+# A worker's copy of a source may live for only one task, so it keeps the latest ones' memories.
+_visitors: deque[_Memory] = deque(maxlen=4)
+
+
+def _recall(token: str) -> _Memory:
+    if (memory := _memories.get(token)) is None:
+        _visitors.append(memory := _Memory(token))
+    return memory
+
+
+class _Repaired(Source):
+    def __init__(
+        self,
+        parent: Source,
+        finder: Finder | None,
+        holes: Source | None,
+        method: Method,
+        areas: tuple[Area, ...],
+    ) -> None:
+        self._parent, self._finder, self._holes = parent, finder, holes
+        self._method, self._areas = method, areas
+        self._memory = _Memory(uuid.uuid4().hex)
+        self._speck_halo = 0 if finder is None else speck_halo(finder.halo)
+        self._fill_halo = fill_halo(method.max_gap, holes is not None)
+        self._fills = self._fill_halo > 0
+
+        layout = parent.layout
+        # The stages' costs hold the rest; counted here too, it would halve the blocks.
+        work = 0 if holes is None else holes.layout.pixel_bytes
+        halo = layout.halo + self._speck_halo + self._fill_halo
+        self.layout = replace(layout, halo=halo, work=layout.work + work)
+
+    def read(self, window: Window) -> Block:
+        edits = cache.get(self._memory.token, window)
+        if edits is not None:
+            return apply_edits(self._parent.read(window), edits, self._fills)
+        block = None if self._holes else self._parent.read_around(window, self._speck_halo)
+        if block is None or (self._fills and block.valid_samples is not None):
+            del block
+            block, edits = self._fill(window)
+        else:
+            edits = self._despeckle(block)[1].inside(window)
+        cache.put(self._memory.token, window, edits)
+        return apply_edits(block.crop(window), edits, self._fills)
+
+    def _despeckle(self, block: Block) -> tuple[_Survey, Edits]:
+        survey = _survey(block, self._finder, self._holes)
+        if len(survey.scores):
+            single_samples.replace_specks(
+                survey.values, survey.valid, survey.impulses, block.nodata, self._method.guide
+            )
+        return survey, Edits.of(survey.values, block.window, survey.impulses, survey.scores)
+
+    def _fill(self, window: Window) -> tuple[Block, Edits]:
+        """The parent's block around a window, and the window's edits."""
+        for growth in _GROWTH:
+            block = self._parent.read_around(window, growth * self._fill_halo + self._speck_halo)
+            survey, impulses = self._despeckle(block)
+            values, held, valid, named = survey[:4]
+            if held is None or valid is None or valid.all():
+                return block, impulses.inside(window)
+            done = np.zeros(values.shape, bool)
+            canvas = Canvas(values, held, valid, named, done, *self._place(block.window))
+            self._paste_areas(canvas, block.window)
+            wanted = np.zeros(block.window.shape, bool)
+            wanted[window.grow(stencil.REACH).clip(block.window).inside(block.window)] = True
+            if inpaint(canvas, wanted, self._method, growth < _GROWTH[-1]):
+                break
+        part = (..., *window.inside(block.window))
+        at = np.unravel_index(np.flatnonzero(done[part]), (len(done), *window.shape))
+        filled = Edits.of(values[part], window, at, np.full(len(at[0]), np.nan, np.float32))
+        return block, Edits.join([impulses.inside(window), filled])
+
+    def _place(self, window: Window) -> tuple[Sequence[float | None], tuple[int, int], Sides]:
+        """The fields of a canvas that follow its cubes."""
+        (top, bottom), (left, right) = window.ranges
+        grid = self.layout.grid
+        cut = top > 0, bottom < grid.height, left > 0, right < grid.width
+        return self.layout.nodata, (top, left), cut
+
+    def _paste_areas(self, canvas: Canvas, window: Window) -> None:
+        for number, area in enumerate(self._areas):
+            part = area.window.clip(window)
+            if part.size and (own := area.pixels(part)).any():
+                values, done = self._memory.solutions.read(
+                    number, part.inside(area.window), partial(self._solve_area, area)
+                )
+                done &= own
+                there = (..., *part.inside(window))
+                np.copyto(canvas.values[there], values, where=done)
+                canvas.done[there] |= done
+
+    def _solve_area(self, area: Area) -> tuple[Array, Array]:
+        """Values over the area's window, and flags of those that were filled."""
+        assert self._holes is not None
+        bands = len(self.layout.bands)
+        window = area.window.grow(self._fill_halo).clip(self.layout.grid.window)
+        values = allocate((bands, *window.shape), self.layout.dtype)
+        held, valid, done = (allocate(values.shape, bool) for _ in range(3))
+        named = allocate((len(self._holes.layout.bands), *window.shape), bool)
+        side = 2 ** int(np.log2(_PIECE_SAMPLES / bands) / 2)
+        for piece in window.split(side, side):
+            block = self._parent.read_around(piece, self._speck_halo)
+            survey = self._despeckle(block)[0]
+            for cube, read in zip((values, held, valid, named), survey[:4], strict=True):
+                assert read is not None
+                cube[:, *piece.inside(window)] = read[:, *piece.inside(block.window)]
+
+        part = area.window.inside(window)
+        wanted = np.zeros(window.shape, bool)
+        wanted[part] = area.pixels(area.window)
+        canvas = Canvas(values, held, valid, named, done, *self._place(window))
+        inpaint(canvas, wanted, self._method, strict=False)
+        return values[:, *part], done[:, *part]
