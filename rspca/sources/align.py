@@ -14,7 +14,7 @@ from rspca.kernels.resample import axis_taps, containing, resample, resample_poi
 from rspca.sources.geometry import locate, relation, steps, window_on
 from rspca.sources.grid import Grid, Window
 from rspca.sources.source import Block, Source, both
-from rspca.sources.stack import Cropped, patch_origin
+from rspca.sources.stack import Cropped
 
 CLASSES = "classes"  # the tag of a band whose values are labels, and must not be blended
 _EXACT_PIXELS = 2**20  # on larger grids, only every `_LATTICE`th pixel is reprojected exactly
@@ -83,15 +83,6 @@ class _Resampled(Source):
                 np.copyto(values[band], np.nan if mark is None else mark, where=missing[band])
         return Block(window, values, self.layout.nodata, valid if self.layout.masked else None)
 
-    def _patches(self, native: Block, window: Window) -> Array | None:
-        """The patches whose native pixel has its centre in `window`."""
-        if native.patches is None:
-            return None
-        top, left = patch_origin(self.parent)
-        centres = native.patches["row"] - top + 0.5, native.patches["col"] - left + 0.5
-        rows, columns = map(containing, locate(self.native, self.layout.grid, *centres))
-        return native.patches[_within(rows, window.ranges[0]) & _within(columns, window.ranges[1])]
-
 
 class _Rescaled(_Resampled):
     """The grids' axes are parallel, so rows and columns are resampled separately."""
@@ -142,30 +133,7 @@ class _Rescaled(_Resampled):
         if part != window:
             kept = np.ones((1, *part.shape), bool) if kept is None else kept
             values, kept = _padded(values, part, window, 0), _padded(kept, part, window, False)
-        block = self._block(window, values, kept)
-        patches, gaps = self._patches(native, window), self._gaps(native, window)
-        return replace(block, fit=fit, patches=patches, gaps=gaps)
-
-    def _gaps(self, native: Block, window: Window) -> Array | None:
-        """The block's counts, less those of its rim, which neighbouring windows report."""
-        if native.gaps is None or not native.gaps.any():
-            return native.gaps
-        reach, to_grid = native.window, relation(self.native, self.layout.grid)
-        assert to_grid is not None
-        rows, columns = (np.arange(*span) + 0.5 for span in reach.ranges)
-        own = _part(reach, (to_grid.e * rows + to_grid.f, to_grid.a * columns + to_grid.c), window)
-        if not own.size:
-            return np.zeros_like(native.gaps)
-        (top, bottom), (left, right) = own.ranges
-        rim = (
-            Window(reach.top, reach.left, top - reach.top, reach.width),
-            Window(bottom, reach.left, reach.height, reach.width),
-            Window(top, reach.left, own.height, left - reach.left),
-            Window(top, right, own.height, reach.width),
-        )
-        strips = [strip.clip(reach) for strip in rim]
-        counts = [self.parent.read(strip).gaps for strip in strips if strip.size]
-        return native.gaps - sum(count for count in counts if count is not None)
+        return replace(self._block(window, values, kept), fit=fit)
 
 
 class _Warped(_Resampled):
@@ -205,14 +173,9 @@ class _Warped(_Resampled):
         if not self.nearest:
             picked, (values, kept) = values, resample_points(native.values, valid, rows, columns)
             values[self.classes] = picked[self.classes]
-        gaps = native.gaps
-        if gaps is not None:
-            # The native pixels of a window are no rectangle, so its counts go by area.
-            share = min(inside.sum() * math.prod(self.steps) / reach.size, 1)
-            gaps = np.rint(gaps * share).astype(gaps.dtype)
         block = self._block(window, values, both(kept, inside[None]))
         fit = None if native.fit is None else native.fit[at]
-        return replace(block, fit=fit, patches=self._patches(native, window), gaps=gaps)
+        return replace(block, fit=fit)
 
 
 def _within(index: Array, span: tuple[int, int]) -> Array:

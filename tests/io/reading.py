@@ -1,11 +1,7 @@
-"""Ways to read a source whole, and a source whose patches and gaps are known."""
-
-from dataclasses import replace
+"""Ways to read a source whole."""
 
 import numpy as np
 from rasterio import Affine
-
-from rspca.sources.source import PATCH, Source
 
 
 def noise(bands=3, height=24, width=30, dtype="uint16", seed=0, low=100, high=250):
@@ -39,19 +35,3 @@ def physical(source, block_shape=None):
         valid = True if block.valid_samples is None else block.valid_samples
         values[(..., *part.inside(window))] = np.where(valid, block.values.astype(float), np.nan)
     return (values.T * layout.scales + layout.offsets).T
-
-
-class Patched(Source):
-    """Reports a patch, and a filled gap, for every sample of its last band."""
-
-    def __init__(self, parent):
-        self.parent, self.layout = parent, parent.layout
-
-    def read(self, window):
-        patches = np.zeros(window.size, PATCH)
-        patches["band"] = len(self.layout.bands) - 1
-        rows, columns = np.indices(window.shape).reshape(2, -1)
-        patches["row"], patches["col"] = rows + window.top, columns + window.left
-        gaps = np.zeros((2, len(self.layout.bands)), int)
-        gaps[0, -1] = window.size
-        return replace(self.parent.read(window), patches=patches, gaps=gaps)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,13 +6,11 @@ from rasterio.crs import CRS
 from rasterio.warp import Resampling, reproject
 from rasterio.warp import transform as project
 
-from rspca.io.opening.scenes import open_scene
 from rspca.io.raster.dataset import RasterSource
 from rspca.sources import align
 from rspca.sources.align import aligned
-from rspca.sources.grid import Grid, Window
-from rspca.sources.stack import Cropped
-from tests.io.reading import Patched, noise, physical, transform, whole
+from rspca.sources.grid import Grid
+from tests.io.reading import noise, physical, transform
 from tests.support import write_scene
 
 UTM = CRS.from_epsg(32618)
@@ -68,29 +64,3 @@ def test_the_lattice_of_large_grids_is_close_and_seamless(source, monkeypatch):
     monkeypatch.setattr(align, "_EXACT_PIXELS", 0)
     assert_array_equal(physical(moved, (7, 11)), physical(moved))
     assert_allclose(physical(moved), exact, atol=5)
-
-
-@pytest.mark.parametrize("size", [10, 50, 60, 180])
-def test_patches_and_gaps_are_reported_once(source, size):
-    cropped = Cropped(Patched(source), Window(3, 6, 15, 15))
-    grid = replace(
-        cropped.layout.grid,
-        height=900 // size,
-        width=900 // size,
-        transform=transform(size, 500360, 4199820),
-    )
-    blocks = [aligned(cropped, grid).read(window) for window in grid.window.split(20, 4)]
-    patches = np.concatenate([block.patches for block in blocks])
-    expected = [(row, column) for row in range(3, 18) for column in range(6, 21)]
-    assert sorted(patches[["row", "col"]].tolist()) == expected
-    assert sum(block.gaps for block in blocks).tolist() == [[0, 225], [0, 0]]
-
-
-def test_patches_are_renumbered_across_layers(tmp_path):
-    for name, size in (("B02", 10), ("B05", 20), ("B08", 10), ("B8A", 20), ("B11", 20)):
-        values = noise(1, 120 // size, 120 // size)
-        write_scene(tmp_path / f"s2_{name}.tif", values, transform=transform(size))
-    block = whole(open_scene([tmp_path]).with_layers(Patched).source)
-    assert (
-        np.bincount(block.patches["band"]).tolist() == block.gaps[0].tolist() == [0, 0, 144, 0, 36]
-    )
