@@ -1,4 +1,4 @@
-"""Areas that the user names, as sources of 0 and 1."""
+"""The areas of --aoi, --fit-on and --mask: polygons or a raster, read as 1 inside, 0 outside."""
 
 from __future__ import annotations
 
@@ -41,6 +41,7 @@ class _Polygons(Source):
         self.layout = flag_layout(grid, ["area"])
 
     def reaching(self, window: Window) -> Array:
+        """The polygons whose bounding boxes touch the window."""
         import shapely
 
         (top, bottom), (left, right) = window.ranges
@@ -88,16 +89,16 @@ def area_files(location: str) -> list[Path]:
     return [path.absolute() for path in (file, *beside) if path.exists()]
 
 
-def area_window(area: Source, location: str) -> Window:
-    """The bounding window of an area from `open_area`. Refuses one that holds no pixel."""
-    whole = area.layout.grid.window
+def _located(location: str, grid: Grid) -> tuple[Source, Window]:
+    """An area on `grid`, and the smallest window around it. Refuses one that holds no pixel."""
+    area, whole = open_area(location, grid), grid.window
     if isinstance(area, _Polygons):
         import shapely
 
         bounds = shapely.bounds(area.reaching(whole))
         window = bounding(bounds[:, 1::2], bounds[:, ::2]).clip(whole)
         if window.size and any(area.read(part).values.any() for part in scan(area.layout, window)):
-            return window
+            return area, window
     else:
         rows, columns = np.zeros(whole.height, bool), np.zeros(whole.width, bool)
         for part in scan(replace(area.layout, tile=(512, 512))):
@@ -106,7 +107,7 @@ def area_window(area: Source, location: str) -> Window:
             columns[across] |= inside.any(axis=(0, 1))
         if rows.any():
             ends = (np.flatnonzero(axis)[[0, -1]] + (0, 1) for axis in (rows, columns))
-            return bounding(*ends)
+            return area, bounding(*ends)
     raise RspcaError(
         f"The area in {redact(str(location))} covers no pixel of the scene. "
         "Check its place and its CRS."
@@ -115,15 +116,16 @@ def area_window(area: Source, location: str) -> Window:
 
 def clipped(source: Source, area: str) -> Source:
     """`source` cropped to the bounding window of an area, and blanked outside the area."""
-    flags = open_area(area, source.layout.grid)
-    window = area_window(flags, area)
+    flags, window = _located(area, source.layout.grid)
     return Screened(Cropped(source, window), Cropped(flags, window), invert=True)
 
 
 def within(scene: Scene, area: str) -> Scene:
-    """The scene cut to an area, layer by layer, so that nothing outside it has any effect."""
-    flags = open_area(area, scene.grid)
-    window = area_window(flags, area)
+    """The scene cropped to an area, and blanked outside it.
+
+    Each layer is cut on its own grid, before resampling, so no outside pixel bleeds into the area.
+    """
+    flags, window = _located(area, scene.grid)
     native = all(same_grid(layer.layout.grid, scene.grid) for layer in scene.layers)
     return replace(
         scene,

@@ -1,4 +1,8 @@
-"""Paths and URLs: their names, the dates in them, and the secrets to keep out of messages."""
+"""Locations: the paths, URLs and GDAL strings by which a user names a file.
+
+These functions take a location apart into its folder, its name and the date in that name, and
+strip passwords and tokens from it so that it can be shown.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
+# The user:password@ of a URL, and its ?query, where signed URLs keep their tokens.
 _USER = re.compile(r"(?<=://)(?:[^\s/@:\"]*:(?!\d+/)[^\s@\"]*@)?(?:[^\s/\"]*@)?")
 _QUERY = re.compile(
     r"""((?:://|/vsi)[^\s"?]*|(?=\?[\w%.-]+=))\?[^\s"\\<>]*?(?=[.,:;)'\]]*(?:[\s"\\<>]|$))"""
@@ -31,11 +36,12 @@ def redact(text: str) -> str:
 
 
 def is_remote(location: str) -> bool:
+    """Whether reading `location` needs the network, as https://, s3:// and /vsicurl/ do."""
     return _REMOTE.search(location) is not None
 
 
 def is_path(location: str) -> bool:
-    """False for a URL, and for GDAL's own forms such as /vsizip/... and NETCDF:file:variable."""
+    """Whether this is a plain path, unlike a URL, /vsizip/... or NETCDF:file:variable."""
     return not re.match(r"/vsi|[A-Za-z][\w+]+:|<", location) or Path(location).exists()
 
 
@@ -52,16 +58,17 @@ def folder_of(location: str) -> str:
 
 
 def stem(location: str) -> str:
+    """The file's name without its suffix: "scene" for scene.tif and for scene.tar.gz."""
     return re.sub(r"(\.tar)?\.(?=\d*[A-Za-z])\w{1,7}$", "", file_name(location))
 
 
 def safe_name(text: str) -> str:
-    """`text` as part of a file name on any system."""
+    """`text` with underscores in place of what some system forbids in a file name."""
     return re.sub(r"[^\w.-]+", "_", text).strip("._-")[:100] or "scene"
 
 
 def local_file(location: str) -> Path | None:
-    """The file on this machine that holds `location`: itself, its archive or its container."""
+    """The file on this machine that `location` is or lies in, such as its archive; else None."""
     if is_remote(location):
         return None
     if is_path(location):
@@ -78,7 +85,10 @@ def natural_order(text: str) -> list[str | int]:
 
 
 def in_name_order(names: Sequence[str]) -> list[str]:
-    """In natural order, with t0.25 before t0.5, unless 1.1 beside 1.10 shows them to be counts."""
+    """The names sorted with their numbers compared by value: frame2, frame10; t0.25, t0.5.
+
+    If two names would then be equal, as v1.1 and v1.10 are, points are not read as decimal points.
+    """
 
     def by_value(name: str) -> tuple[str | Decimal, ...]:
         parts = re.split(r"((?<!\d\.)(?<!\d)\d+\.\d+(?!\.?\d)|\d+)", name.casefold())

@@ -14,7 +14,10 @@ _COORDINATES = re.compile(r"(.*/)?(lat|lon|latitude|longitude|.*_bnds|.*_bounds)
 
 
 def open_file(location: str, variable: str | None) -> Product:
-    """A raster, or one variable of a file, or all its variables where each is one band."""
+    """Open a raster file or, of a file with variables, those that `variable` names.
+
+    If none is named, variables that are single bands of one size are read together.
+    """
     if variable is None:
         try:
             return Product.of(RasterSource(location))
@@ -51,6 +54,7 @@ def open_file(location: str, variable: str | None) -> Product:
 
 
 def _find(variables: dict[str, str], wanted: str, shown: str) -> str:
+    """The variable that `wanted` names: exactly, in any letter case, or without its group."""
     for key in (str, str.casefold, lambda name: name.rpartition("/")[2].casefold()):
         found = [name for name in variables if key(name) == key(wanted.strip("/"))]
         if len(found) == 1:

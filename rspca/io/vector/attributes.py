@@ -1,4 +1,4 @@
-"""The attribute table of a vector file or a CSV, with its numbers read one way."""
+"""The columns of a vector file or a CSV, read as numbers or as labels."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +14,10 @@ from rspca.kernels import Array
 
 @dataclass(frozen=True)
 class Attributes:
+    """A table of features or plain rows, as `rank` reads it."""
+
     name: str
-    frame: Any  # as it is written out again
+    frame: Any  # the whole table as a DataFrame, which is copied to the output
     text: Table  # the columns that are not stored as numbers
 
     @property
@@ -28,7 +30,7 @@ class Attributes:
         return [column for column in self.frame.columns if column != geometry]
 
     def numeric_columns(self) -> list[str]:
-        """A vector file declares which they are; in a CSV the cells tell."""
+        """The columns of numbers: by their type in a vector file, and by their cells in a CSV."""
         return [
             column
             for column in self.columns
@@ -37,14 +39,17 @@ class Attributes:
         ]
 
     def numbers(self, name: str) -> tuple[str, Array]:
-        """A column's own name and its values, NaN where empty."""
+        """The column's name as the file spells it, and its values as floats, NaN where empty."""
         column = find_column(name, self.columns, self.name)
         if column in self.text.columns:
             return column, np.array(self.text.numbers(column))
         return column, self.frame[column].to_numpy(float, na_value=np.nan)
 
     def labels(self, name: str | None) -> Array:
-        """Each row's label: this column, one called name, the first with text, or its number."""
+        """A label for each row, from the column `name`.
+
+        Without one, the column called "name" is used, else the first with text, else row numbers.
+        """
         words = [column for column in self.text.columns if not self.text.is_numeric(column)]
         name = name or min(words, key=lambda column: column.casefold() != "name", default=None)
         if name is None:
@@ -53,7 +58,7 @@ class Attributes:
 
 
 def read_attributes(location: str) -> Attributes:
-    """A CSV's cells stay text in `frame`, so that codes such as 007 come out as they went in."""
+    """Read a vector file or a CSV. A CSV's cells stay text, so that a code like 007 survives."""
     if location.lower().endswith(CSV_SUFFIXES):
         table = read_csv(location)
         return Attributes(location, pandas.DataFrame(table.columns, dtype=object), table)

@@ -1,4 +1,4 @@
-"""CSV as people save it in, and CSV that spreadsheets cannot misread out."""
+"""Reading CSV as spreadsheets export it, and writing CSV that they open safely."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234: either 
 TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.IGNORECASE)
 
 
-def as_text(value: Any) -> Any:
+def _cell(value: Any) -> Any:
     """A cell's value, with an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, float) and math.isnan(value):
         return None
@@ -29,10 +29,11 @@ def as_text(value: Any) -> Any:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write UTF-8 CSV, with NaN as an empty cell and no text that would run as a formula."""
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
-        writer.writerow(map(as_text, header))
-        writer.writerows(map(as_text, row) for row in rows)
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def find_column(name: str, columns: Iterable[str], table: str) -> str:
@@ -52,7 +53,7 @@ class Table:
     columns: dict[str, list[str]]
     lines: list[int]
     delimiter: str = ","
-    row_word: str = "line"
+    row_word: str = "line"  # what messages call a row
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of the filled cells are numbers, in whatever notation."""
@@ -64,10 +65,14 @@ class Table:
         return 2 * numeric > len(cells)
 
     def numbers(self, column: str) -> list[float]:
-        """A column's numbers, NaN for empty cells. Decimal commas are read; a doubt is refused."""
+        """A column as floats, NaN for empty cells.
+
+        Decimal commas are understood. A cell that has two readings, such as 1,234, is refused.
+        """
         cells = ["nan" if cell.casefold() in EMPTY else cell for cell in self.columns[column]]
         commas = [cell for cell in cells if "," in cell]
         decimal_comma = not all(map(THOUSANDS.fullmatch, commas))
+        grouped = all(THOUSANDS.fullmatch(cell) for cell in cells if "." in cell)
         numbers = []
         for line, cell in zip(self.lines, cells, strict=True):
             text = cell.replace("−", "-")
@@ -77,7 +82,7 @@ class Table:
             doubtful = (
                 THOUSANDS.fullmatch(cell)
                 and "." in cell
-                and (decimal_comma or (self.delimiter == ";" and _only_thousands(cells)))
+                and (decimal_comma or (self.delimiter == ";" and grouped))
             )
             if cell != "nan" and (doubtful or not NUMBER.fullmatch(text)):
                 raise RspcaError(
@@ -86,10 +91,6 @@ class Table:
                 )
             numbers.append(float(text))
         return numbers
-
-
-def _only_thousands(cells: list[str]) -> bool:
-    return all(THOUSANDS.fullmatch(cell) for cell in cells if "." in cell)
 
 
 def read_text(path: str | Path, largest: int) -> str:
@@ -141,6 +142,7 @@ def read_csv(path: str) -> Table:
 
 
 def _check_rows(path: str, width: int, body: list[tuple[int, list[str]]], delimiter: str) -> None:
+    """Refuse a row that is wider than the header, and a last row of totals."""
     for line, cells in body:
         if len(cells) > width:
             raise RspcaError(

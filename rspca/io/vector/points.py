@@ -1,4 +1,4 @@
-"""Points that the user names, located on a grid."""
+"""The points of `spectrum`, and the pixel that each falls in."""
 
 import geopandas
 import numpy as np
@@ -17,7 +17,11 @@ LABELS = ("name", "label", "id", "point")
 def read_points(
     file: str | None, at: tuple[float, float] | None, grid: Grid
 ) -> geopandas.GeoDataFrame:
-    """Columns `point` (a label), `x`, `y`, `row` and `col`; the last two are empty off the grid."""
+    """The points of a vector file or a CSV or, without a file, the single point `at`.
+
+    The columns are `point` (a label), `x` and `y` in the grid's CRS, and the pixel's `row` and
+    `col`, which are empty for a point outside the grid.
+    """
     crs = grid.crs.to_wkt() if grid.crs and grid.transform else None
     if file is None:
         frame = geopandas.GeoDataFrame(
@@ -49,6 +53,7 @@ def read_points(
 
 
 def _from_csv(file: str, crs: str | None) -> geopandas.GeoDataFrame:
+    """Points from columns x and y, which are in `crs`, or from longitude and latitude."""
     table = read_csv(file)
     columns = {column.casefold(): column for column in table.columns}
     pair = next((pair for pair in (*PLANAR, *GEOGRAPHIC) if set(pair) <= set(columns)), None)

@@ -51,6 +51,7 @@ def write_table(path: Path, name: str, batches: Iterable[pandas.DataFrame]) -> N
 
 
 def _arrow(frame: pandas.DataFrame) -> pyarrow.Table:
+    """The frame as an Arrow table, with its geometry as WKB."""
     plain = frame.to_wkb() if isinstance(frame, geopandas.GeoDataFrame) else frame
     table = pyarrow.Table.from_pandas(plain, preserve_index=False)
     # A column without a single value has no type of its own.
@@ -65,6 +66,7 @@ def _arrow(frame: pandas.DataFrame) -> pyarrow.Table:
 
 
 def _geo_metadata(frame: geopandas.GeoDataFrame) -> str:
+    """The metadata that makes a Parquet file GeoParquet."""
     name, crs = frame.geometry.name, frame.crs and frame.crs.to_json_dict()
     column = {"encoding": "WKB", "geometry_types": [], "crs": crs}
     return json.dumps({"version": "1.0.0", "primary_column": name, "columns": {name: column}})
@@ -73,6 +75,7 @@ def _geo_metadata(frame: geopandas.GeoDataFrame) -> str:
 def _write_with_gdal(
     path: Path, name: str, first: Any, schema: pyarrow.Schema, tables: Iterator[pyarrow.Table]
 ) -> None:
+    """Stream the tables into a GeoPackage or GeoJSON file. `first` gives the geometry and CRS."""
     driver = DRIVERS[path.suffix.lower()]
     options: dict[str, Any] = {}
     if isinstance(first, geopandas.GeoDataFrame):
