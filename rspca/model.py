@@ -77,7 +77,19 @@ class Rebuild(_Frozen):
 
 
 class Model(_Frozen):
-    """Fitted components and, for a composite, its three channels. Values are in physical units."""
+    """What a fit found: the components and, for a composite, its three channels.
+
+    With x a pixel's bands in physical units, z = (x − `means`) / `scales`, and its scores are
+    `components.forward` @ z. A model is frozen, and applies to any scene with the same bands.
+
+    >>> cube = rspca.open("sample_scenes/olinda.tif")
+    >>> model = cube.rspca.pca(components=2).rspca.model
+    >>> model.components.forward.shape
+    (2, 6)
+    >>> model.save("model.json")
+    >>> rspca.Model.load("model.json") == model
+    True
+    """
 
     format: Literal["rspca-model"] = "rspca-model"
     version: int = VERSION

@@ -21,10 +21,15 @@ Location = str | os.PathLike[str]
 def open(
     scene: Location | Sequence[Location], *, frames: bool = False, **options: Any
 ) -> xarray.DataArray:
-    """A scene as a lazy (band, y, x) cube in physical units, NaN where missing.
+    """Open a scene as a lazy (band, y, x) DataArray in physical units, NaN where missing.
 
-    `options` are those of `rspca info`: bands, sensor, wavelengths, nodata, resolution, variable,
-    mask and mask_clouds. With `frames`, the files are frames in time, for `sequence`.
+    `scene` is a file, a folder, an archive or a URL, or a list of band files. `options` are those
+    of `rspca info`, such as bands, sensor, wavelengths, nodata, resolution, variable, mask and
+    mask_clouds. With `frames`, the files are frames in time, for `sequence`.
+
+    >>> cube = rspca.open("sample_scenes/olinda.tif", bands="B3,B4")
+    >>> cube.shape, cube.wavelength.values.tolist()
+    ((2, 352, 349), [660.0, 835.0])
     """
     import rspca.frontends.xarray.accessor  # noqa: F401
     from rspca.frontends.xarray.cube import to_cube
@@ -34,10 +39,15 @@ def open(
 
 
 def write(cube: xarray.DataArray | xarray.Dataset, path: Location, **options: Any) -> None:
-    """Write a cube as a tiled GeoTIFF, whole or not at all.
+    """Write a cube to `path` as a tiled GeoTIFF, whole or not at all.
 
     A cube as rspca made it keeps its stored type, its metadata and its model. `options` are cog,
     compress, overwrite, workers, memory, block_size and scheduler.
+
+    >>> cube = rspca.open("sample_scenes/olinda.tif")
+    >>> rspca.write(cube[:3, :100], "top.tif", cog=True)
+    >>> rspca.open("top.tif").shape
+    (3, 100, 349)
     """
     from rspca.frontends.xarray.accessor import scene_of
     from rspca.frontends.xarray.cube import pixels_behind
@@ -54,7 +64,15 @@ def write(cube: xarray.DataArray | xarray.Dataset, path: Location, **options: An
 
 
 def run(pipeline: Location, *, dry_run: bool = False, **overrides: Any) -> dict[str, Any]:
-    """Run a pipeline file and return its summary. `overrides` replace its top-level settings."""
+    """Run a pipeline file, and return the summary that `--json` prints.
+
+    `overrides` replace the file's top-level settings. With `dry_run`, nothing is written, and the
+    plan is returned.
+
+    >>> summary = rspca.run("pipelines/mnf.yaml")
+    >>> summary["method"], summary["pixels_used"]
+    ('mnf', 9216)
+    """
     from rspca.pipeline.batch import run_pipeline
     from rspca.pipeline.loading import load_pipeline
 
@@ -62,9 +80,14 @@ def run(pipeline: Location, *, dry_run: bool = False, **overrides: Any) -> dict[
 
 
 def rank(table: Location, **options: Any) -> Any:
-    """The rows of a vector file or CSV as a frame, with pc1 to pc3 and rank.
+    """Rate the rows of a vector file or CSV by the principal components of their columns.
 
-    `options` are those of `rspca rank`.
+    Returns the rows as a frame with the new columns pc1 to pc3 and rank, where rank 1 is the
+    highest pc1. `options` are those of `rspca rank`.
+
+    >>> counties = rspca.rank("sample_scenes/counties.gpkg", columns=["BIR74", "SID74"])
+    >>> counties.sort_values("rank").NAME.iloc[0]
+    'Mecklenburg'
     """
     pipeline = COMMANDS["rank"].pipeline(table, options)
     with started(pipeline) as state:

@@ -106,61 +106,158 @@ class Accessor:
 
     @property
     def model(self) -> Model:
-        """The model that this result was made with."""
+        """The `Model` that this result was made with.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> cube.rspca.pca(components=2).rspca.model
+        <rspca.Model: 6 bands to 2 by eigen>
+        """
         return self._made("model")
 
     @property
     def summary(self) -> dict[str, Any]:
-        """What is known of the run that made this result, as `--json` gives it."""
+        """What the run that made this result found, as `--json` gives it.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> cube.rspca.pca().rspca.summary["pixels_used"] == 352 * 349
+        True
+        """
         return self._made("summary")
 
     @_documented("composite")
     def fit(self, **options: Any) -> Model:
-        """Fit the composite's model. With a `basis` it can also rebuild the bands."""
+        """Fit the three channels of a composite and their stretch, and return the `Model`.
+
+        With a `basis`, the model can also rebuild the bands from the channels.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> len(cube.rspca.fit().stretch)
+        3
+        """
         run, _ = self._run("composite", None, {"float": "basis" in options, **options})
         assert run.model
         return run.model
 
     @_documented("composite")
     def composite(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
-        """Red, green and blue from 0 to 255, which `rspca.write` stores in 8 bits with a mask."""
+        """Return red, green and blue from 0 to 255, which `rspca.write` stores in 8 bits.
+
+        The channels and the stretch are those of `model`, or else are fitted on this cube.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> picture = cube.rspca.composite()
+        >>> picture.shape, float(picture.min()), float(picture.max())
+        ((3, 352, 349), 0.0, 255.0)
+        """
         return self._cube("composite", model, options)
 
     @_documented("pca")
     def pca(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
+        """Return the principal components' scores, as the bands PC1, PC2 and so on.
+
+        scores = weights @ (x − means) / scales, from `model` or else fitted on this cube. The
+        variance of a score is its eigenvalue.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> scores = cube.rspca.pca(components=2)
+        >>> round(float(scores.sel(band="PC1").var())), round(scores.rspca.model.eigenvalues[0])
+        (2860, 2860)
+        """
         return self._cube("pca", model, options)
 
     @_documented("clean")
     def clean(self, **options: Any) -> xarray.DataArray:
+        """Return the cube with each impulse replaced from the samples around it.
+
+        An impulse is one sample far out of line with its neighbours and with the other bands.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif").compute()
+        >>> was, cube[2, 100, 100] = float(cube[2, 100, 100]), 250
+        >>> abs(float(cube.rspca.clean()[2, 100, 100]) - was) < 10
+        True
+        """
         return self._cube("clean", None, options)
 
     @_documented("fill")
     def fill(self, **options: Any) -> xarray.DataArray:
+        """Return the cube with its gaps, and any `holes`, filled from their edges.
+
+        Gaps wider than `max_gap` and the collar around the image stay missing.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif").compute()
+        >>> cube[:, 100:105, 100:105] = float("nan")
+        >>> int(cube.rspca.fill().isnull().sum())
+        0
+        """
         return self._cube("fill", None, options)
 
     @_documented("reconstruct")
     def reconstruct(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
+        """Return all the bands as rebuilt from a composite's three channels, in physical units.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> rebuilt = cube.rspca.reconstruct()
+        >>> float(abs(rebuilt - cube).mean() / cube.mean()) < 0.05
+        True
+        """
         return self._cube("reconstruct", model, options)
 
     @_documented("invert")
     def invert(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
+        """Return the bands rebuilt from these scores, or from the channels of a float composite.
+
+        The model is the one that they carry, unless `model` gives another.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> float(abs(cube.rspca.pca().rspca.invert() - cube).max()) < 0.001
+        True
+        """
         return self._cube("invert", model, options)
 
     @_documented("colorspace")
     def colorspace(self, **options: Any) -> xarray.DataArray:
+        """Return the three bands of an RGB image in the YCrCb or its optimal colour space.
+
+        >>> image = rspca.open("sample_scenes/olinda.tif", bands="B3,B2,B1")
+        >>> image.rspca.colorspace().shape
+        (3, 352, 349)
+        """
         return self._cube("colorspace", None, options)
 
     @_documented("sequence")
     def sequence(self, **options: Any) -> xarray.DataArray:
-        """Component images; their curves are `result.rspca.model.components.loadings`."""
+        """Return the component images of frames in time.
+
+        Their curves, one value for each frame, are the loadings of the result's model.
+
+        >>> year = rspca.open("sample_scenes/climate_1999.nc", variable="tas", frames=True)
+        >>> curves = year.rspca.sequence(components=2).rspca.model.components.loadings
+        >>> len(curves), len(curves[0])
+        (2, 12)
+        """
         return self._cube("sequence", None, options)
 
     @_documented("spectrum")
     def spectrum(self, model: AnyModel = None, **options: Any) -> Any:
-        """A GeoDataFrame with a row for each point and band."""
+        """Return the original and rebuilt spectra at points, as a GeoDataFrame.
+
+        It has a row for each point and band.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> len(cube.rspca.spectrum(at=(291000, 9118000)))
+        6
+        """
         return self._run("spectrum", model, options)[0].table
 
     @_documented("features")
     def features(self, objects: str | os.PathLike[str], **options: Any) -> Any:
-        """The objects as a GeoDataFrame, with their features."""
+        """Return the polygons of the file `objects` as a GeoDataFrame, with their chips' features.
+
+        A chip is the mean of the bands in a polygon's bounding box, taken as a matrix.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif")
+        >>> plots = cube.rspca.features("sample_scenes/plots.gpkg")
+        >>> bool((plots.sv1 >= plots.sv2).all())
+        True
+        """
         return self._run("features", None, {"objects": objects, **options})[0].table
