@@ -30,6 +30,8 @@ class _Frozen(BaseModel):
 
 
 class ModelBand(_Frozen):
+    """A band that the model was fitted on. Another scene's bands are matched to these."""
+
     name: str
     wavelength: float | None = None  # nm
     fwhm: float | None = None
@@ -39,7 +41,11 @@ class ModelBand(_Frozen):
 
 
 class Transform(_Frozen):
-    """With z = (x − means) / scales: y = `weights` @ z, and z ≈ `loadings`ᵀ @ y."""
+    """A linear map from a pixel's bands to named components or channels, and back.
+
+    For a pixel x, let z = (x − means) / scales, with the model's means and scales. The scores are
+    y = `forward` @ z, and z ≈ `loadings`ᵀ @ y.
+    """
 
     method: str
     names: tuple[str, ...] = Field(min_length=1)
@@ -48,11 +54,13 @@ class Transform(_Frozen):
 
     @classmethod
     def of(cls, method: str, names: list[str], weights: Array, loadings: Array) -> Self:
+        """Make a transform from (name, band) arrays."""
         own = None if np.array_equal(weights, loadings) else weights.tolist()
         return cls(method=method, names=tuple(names), loadings=loadings.tolist(), weights=own)
 
     @property
     def forward(self) -> Array:
+        """The (name, band) weights that give the scores."""
         return np.array(self.weights or self.loadings)
 
     @property
@@ -62,12 +70,17 @@ class Transform(_Frozen):
         return self.loadings / np.where(lengths > 0, lengths, 1)
 
     def take(self, rows: list[int]) -> Self:
+        """The transform to these components alone, counted from 0."""
         names = [self.names[row] for row in rows]
         return self.of(self.method, names, self.forward[rows], np.array(self.loadings)[rows])
 
 
 class Rebuild(_Frozen):
-    """x ≈ `intercepts` + `coefficients` @ terms of (channels / `units`), in physical units."""
+    """How to get a pixel's bands x back from its three channels Y, in physical units.
+
+    x ≈ `intercepts` + `coefficients` @ terms, where the terms are those of the `basis`, computed
+    from Y / `units`.
+    """
 
     basis: Literal["linear", "laplacian", "quadratic", "full"]
     units: tuple[Positive, ...]
@@ -111,11 +124,8 @@ class Model(_Frozen):
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
         bands = len(self.bands)
-        shapes: list[tuple[Any, tuple[int, ...]]] = [
-            (self.means, (bands,)),
-            (self.scales, (bands,)),
-        ]
-        shapes += [(self.variances, (bands,))]
+        per_band = self.means, self.scales, self.variances
+        shapes: list[tuple[Any, tuple[int, ...]]] = [(table, (bands,)) for table in per_band]
         for transform in filter(None, (self.components, self.channels)):
             shape = (len(transform.names), bands)
             shapes += [(transform.loadings, shape), (transform.weights, shape)]
@@ -138,7 +148,10 @@ class Model(_Frozen):
         return self.channels or self.components
 
     def removed(self, rows: list[int]) -> Array:
-        """Per band, the RMS error of rebuilding from these components (from 0) alone."""
+        """Each band's RMS error when rebuilt from the components `rows` alone, counted from 0.
+
+        That is the root of the band's variance less Σ λ × (loading × scale)² over those components.
+        """
         spread = np.ones(len(rows)) if self.whitened else np.array(self.eigenvalues)[rows]
         explained = spread @ (np.array(self.components.loadings)[rows] * self.scales) ** 2
         left = np.array(self.variances) - explained
@@ -146,14 +159,17 @@ class Model(_Frozen):
         return np.sqrt(left * (1 - 1 / self.pixels_used))
 
     def replace(self, **changes: Any) -> Model:
+        """A copy with these fields changed, checked like a new model."""
         return Model(**{**dict(self), **changes})
 
     def to_json(self) -> str:
         # ASCII, because GeoTIFF metadata is not safe for other bytes in every reader.
+        """The model as JSON, which `from_json` reads back exactly."""
         return json.dumps(self.model_dump(exclude_none=True), separators=(",", ":"))
 
     @classmethod
     def from_json(cls, text: str | bytes, origin: str) -> Model:
+        """Read a model from JSON. `origin` names it in the error if the text holds none."""
         try:
             content = json.loads(text)
         except (ValueError, RecursionError) as error:
@@ -174,14 +190,14 @@ class Model(_Frozen):
             raise RspcaError(f"{origin} is a damaged model: {problem}. Fit it again.") from None
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model as JSON, whole or not at all."""
+        """Write the model as JSON, whole or not at all. Only `overwrite` replaces a file."""
         with Staging(overwrite=overwrite) as staging:
             staging.reserve(path).write_text(self.to_json(), encoding="ascii")
             staging.commit()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
-        """Read a saved model, or the one inside a GeoTIFF that rspca wrote."""
+        """Read a model from a file of `save`, or from a GeoTIFF that rspca wrote."""
         if "://" in str(path) and not Path(path).exists():
             raise RspcaError("A model is not read from a URL. Download it first.")
         file = Path(path)

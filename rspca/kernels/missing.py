@@ -21,7 +21,10 @@ def stored_nodata(nodata: float | None, dtype: np.dtype) -> np.generic | None:
 
 
 def valid_samples(values: Array, nodata: Sequence[float | None]) -> Array | None:
-    """(band, y, x): True where a sample is finite and not its band's nodata; None if all are."""
+    """Flag the samples of a (band, y, x) cube that are finite and not their band's `nodata`.
+
+    Returns booleans of the same shape, or None if every sample is valid.
+    """
     marks = {mark: stored_nodata(mark, values.dtype) for mark in set(nodata)}
     if _clear_of(values, [mark for mark in marks.values() if mark is not None]):
         return None
@@ -50,12 +53,16 @@ def _clear_of(values: Array, marks: list[Any]) -> bool:
 
 
 def in_every_band(flags: Array) -> Array:
-    """(y, x): True where the (band, y, x) flags of all bands are."""
+    """Reduce (band, y, x) flags to (y, x): True where every band's flag is."""
     return np.asarray(flags.all(axis=0))
 
 
 def physical(values: Array, valid: Array | None, scales: Array, offsets: Array) -> Array:
-    """Stored (band, …) values × scale + offset, NaN where not `valid`; float32 if it suffices."""
+    """Convert stored (band, …) values to physical ones: value × scale + offset, by band.
+
+    Samples that are not `valid` become NaN. The result is float32 where that holds every value of
+    the stored type, and otherwise float64.
+    """
     out = values.astype(np.result_type(values.dtype, np.float32))
     if valid is not None:
         np.copyto(out, np.nan, where=~valid)

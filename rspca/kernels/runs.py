@@ -7,9 +7,10 @@ from rspca.kernels.compiled import compiled
 
 
 def flat(values: Array, valid: Array | None) -> tuple[Array, Array]:
-    """A (band, y, x) cube as (band, pixel), and its flags as (pixel,), or empty if all are valid.
+    """Flatten a (band, y, x) cube to (band, pixel), and its (y, x) flags to (pixel,).
 
-    Both have the one memory layout that loops are compiled for.
+    Flags of None, which mean that all pixels are valid, become an empty array. Both results have
+    the one memory layout that the loops are compiled for.
     """
     flags = np.empty(0, bool) if valid is None else valid
     values, flags = (np.require(array, requirements=("C", "W")) for array in (values, flags))
@@ -17,13 +18,16 @@ def flat(values: Array, valid: Array | None) -> tuple[Array, Array]:
 
 
 def run_length(bands: int) -> int:
-    """In pixels; no power of two, at which all rows would compete for the same cache lines."""
+    """The pixels in a run. At a power of two, all bands would share a few cache lines."""
     return 272 if bands < 16 else 528
 
 
 @compiled()
 def centre_run(values: Array, valid: Array, centre: Array, start: int, run: Array) -> None:
-    """Set a row of `run` for each band: values − centre from pixel `start`, 0 where missing."""
+    """Fill the (band, pixel) buffer `run` with values − centre, from pixel `start` onwards.
+
+    `values` and `valid` come from `flat`. Missing pixels, and those past the end, become 0.
+    """
     end = start + run.shape[1]
     flags = valid[start:end]
     for band in range(len(values)):

@@ -7,7 +7,13 @@ from rspca.kernels.missing import stored_nodata
 
 
 def to_stored(estimates: Array, dtype: np.dtype, nodata: float | None) -> Array:
-    """The nearest values that `dtype` can hold, other than `nodata`."""
+    """Round and clip float `estimates` to the nearest values of `dtype`.
+
+    One that would equal `nodata` takes the next value instead, so that it is not read as missing.
+
+    >>> to_stored(np.array([-3.0, 0.2, 7.6, 300.0]), np.dtype("uint8"), nodata=0)
+    array([  1,   1,   8, 255], dtype=uint8)
+    """
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     rounded = estimates if dtype.kind == "f" else np.rint(estimates)
     stored = np.clip(rounded, limits.min, limits.max).astype(dtype)

@@ -1,4 +1,8 @@
-"""Rebuild bands from channels, their Laplacians and their squares."""
+"""Rebuild bands from three channels by least squares.
+
+A basis lists the terms that the rebuild may use: the channels Y, their Laplacians DY, and their
+squares Y2. The last two recover some of the detail that three channels cannot hold.
+"""
 
 from typing import NamedTuple
 
@@ -17,7 +21,7 @@ TERMS = {
 
 
 class Regression(NamedTuple):
-    """band ≈ intercept + coefficients @ terms."""
+    """The fit of each band: band ≈ `intercepts` + `coefficients` @ terms."""
 
     intercepts: Array  # (band,)
     coefficients: Array  # (band, term)
@@ -25,13 +29,15 @@ class Regression(NamedTuple):
 
 
 def halo(basis: str) -> int:
+    """How many pixels of margin a block needs for this basis: 1 with a Laplacian, else 0."""
     return int("DY" in TERMS[basis])
 
 
 def laplacian(image: Array, out: Array) -> None:
-    """The five-point filter [[0,1,0],[1,−4,1],[0,1,0]] of a (y, x) image, into `out`.
+    """Write the five-point Laplacian of a (y, x) image into `out`, of the same shape.
 
-    A neighbour that is NaN, or past the edge, counts as equal to the centre.
+    out = up + down + left + right − 4 × centre. A neighbour that is NaN, or past the edge,
+    counts as equal to the centre.
     """
     down, right = image[1:] - image[:-1], image[:, 1:] - image[:, :-1]
     if np.isnan(image.min()):
@@ -44,9 +50,10 @@ def laplacian(image: Array, out: Array) -> None:
 
 
 def basis_terms(channels: Array, basis: str, units: Array) -> Array:
-    """(term, y, x) from (channel, y, x): Y, then DY and Y² as the basis has them.
+    """Turn (channel, y, x) channels into the (term, y, x) float32 terms of a basis.
 
-    Channels are first divided by `units`, so that squares of tiny or huge data fit float32.
+    The terms are Y of every channel, then DY, then Y², as far as the basis has them. Each channel
+    is first divided by its entry in `units`, so that squares of tiny or huge data fit float32.
     """
     terms = np.empty((len(TERMS[basis]), *channels.shape), np.float32)
     plain = np.divide(channels, units.astype(np.float32)[:, None, None], out=terms[0])
@@ -60,12 +67,18 @@ def basis_terms(channels: Array, basis: str, units: Array) -> Array:
 
 
 def with_terms(values: Array, terms: Array) -> Array:
-    """Bands and then terms in one (band + term, y, x) array, whose moments `regress` takes."""
+    """Stack bands on terms as (band + term, y, x), the order that `regress` expects."""
     return np.concatenate([values, terms])
 
 
 def regress(moments: Moments, bands: int, terms: list[int] | None = None) -> Regression:
-    """Least squares of the first `bands` variables on the others, or on these `terms` of them."""
+    """Fit each band to the terms by least squares, from their joint moments.
+
+    The first `bands` variables of `moments` are the bands x, and the rest are the terms t.
+    `terms` picks some of those, counted from 0. With C for covariance:
+
+        coefficients = C_xt C_tt⁻¹        intercepts = mean(x) − coefficients @ mean(t)
+    """
     used = np.arange(bands, len(moments.mean))[slice(None) if terms is None else terms]
     covariance = moments.covariance
     cross = covariance[:bands, used]

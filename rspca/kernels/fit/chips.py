@@ -1,4 +1,4 @@
-"""Features of the image matrices of objects."""
+"""Features of objects. A chip is the small image cut out around one object, seen as a matrix."""
 
 from functools import lru_cache
 
@@ -9,9 +9,10 @@ from rspca.kernels.fit.pca import signs
 
 
 def chip_matrix(values: Array) -> tuple[Array | None, int]:
-    """The mean of (band, y, x) values, and how many of its pixels were NaN and took its mean.
+    """Average a (band, y, x) chip over its bands, to a (y, x) matrix without gaps.
 
-    The matrix is None where all were.
+    NaN pixels take the mean of the others. Returns the matrix, or None if every pixel is NaN,
+    and the number of NaN pixels.
     """
     matrix = values.mean(axis=0, dtype=float)
     missing = np.isnan(matrix)
@@ -31,15 +32,21 @@ def _overlaps(old: int, new: int) -> Array:
 
 
 def resized(matrix: Array, shape: tuple[int, int]) -> Array:
-    """By area averaging, which keeps the mean."""
+    """Resample a matrix to `shape` by area averaging, which keeps its mean."""
     if matrix.shape == shape:
         return matrix
     return _overlaps(matrix.shape[0], shape[0]) @ matrix @ _overlaps(matrix.shape[1], shape[1]).T
 
 
 def matrix_features(matrix: Array, count: int, rank: int) -> Array:
-    """`count` singular values, the relative error of the best `rank` approximation, and `count`
-    eigenvalue moduli (NaN unless the matrix is square). Values past the matrix's size are 0."""
+    """Describe a matrix by 2 × `count` + 1 numbers, in this order:
+
+    - its `count` largest singular values σ;
+    - the relative error of its best approximation of this `rank`, √(Σ_{i>rank} σᵢ² / Σ σᵢ²);
+    - the moduli of its `count` largest eigenvalues, or NaN if it is not square.
+
+    A matrix with fewer than `count` such values gets 0 for the rest.
+    """
     features = np.zeros(2 * count + 1)
     singular = np.linalg.svd(matrix, compute_uv=False)
     features[: min(count, len(singular))] = singular[:count]
@@ -53,13 +60,18 @@ def matrix_features(matrix: Array, count: int, rank: int) -> Array:
 
 
 def best_approximation(matrix: Array, rank: int) -> Array:
+    """The matrix of this `rank` that is nearest in least squares: the truncated SVD."""
     left, singular, right = np.linalg.svd(matrix, full_matrices=False)
     return left[:, :rank] * singular[:rank] @ right[:rank]
 
 
 def karhunen_loeve(chips: Array, count: int) -> tuple[Array, Array, Array]:
-    """For (chip, y, x): the eigenvalues of the set's covariance, up to `count` basis images
-    (image, y, x), and each chip's coordinates on them (chip, image)."""
+    """Find the principal components of a set of equal-sized chips, given as (chip, y, x).
+
+    Each chip is flattened to a vector, and the mean chip is subtracted. Returns the eigenvalues
+    of the vectors' covariance, its first `count` eigenvectors as images (image, y, x), and each
+    chip's coordinates on them (chip, image). A set of lower rank gives fewer images.
+    """
     vectors = chips.transpose(0, 2, 1).reshape(len(chips), -1).astype(float)  # by columns
     vectors -= vectors.mean(axis=0)
     few = len(vectors) < vectors.shape[1]  # then the chips' Gram matrix is the smaller

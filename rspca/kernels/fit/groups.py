@@ -15,7 +15,12 @@ class Grouping(NamedTuple):
 def group_bands(
     wavelengths: Sequence[float | None], colors: Sequence[str], usable: Sequence[int]
 ) -> Grouping:
-    """Group the `usable` bands, at least three, by the best evidence there is."""
+    """Choose the bands that start the red, green and blue channels.
+
+    `wavelengths` (nm, or None) and `colors` (GDAL's colour interpretation) have one entry for each
+    band. Only the `usable` indices, at least three, are grouped. Wavelengths decide if three are
+    known, then colours, and else the order in the file.
+    """
     known = {band: nm for band in usable if (nm := wavelengths[band]) is not None}
     if len(known) >= 3:
         return _by_wavelength(known)

@@ -10,7 +10,12 @@ from rspca.kernels.runs import flat
 def error_sums(
     values: Array, valid: Array | None, scales: Array, offsets: Array, rebuilt: Array
 ) -> Array:
-    """(3, band): the count, Σ|e| and Σe² of e = stored × scale + offset − `rebuilt`."""
+    """Sum the errors of a block's rebuilt bands, over its `valid` (y, x) pixels.
+
+    `values` are stored and `rebuilt` physical, both (band, y, x), so a sample's error is
+    e = value × scale + offset − rebuilt. Returns (3, band): the count, Σ|e| and Σe². The results
+    of several blocks add up.
+    """
     bands = len(values)
     sums = np.zeros((3, bands))
     sums[0] = values[0].size if valid is None else np.count_nonzero(valid)

@@ -12,7 +12,10 @@ from rspca.kernels import Array
 
 @dataclass(frozen=True)
 class Moments:
-    """Float64 statistics of the valid pixels. `low` and `high` are there only if asked for."""
+    """Float64 statistics of a set of pixels, from which their covariance follows.
+
+    `low` and `high` are each band's minimum and maximum, or None if they were not asked for.
+    """
 
     count: int
     mean: Array  # (band,)
@@ -22,6 +25,7 @@ class Moments:
 
     @classmethod
     def empty(cls, bands: int) -> Moments:
+        """The moments of no pixels, which change nothing when merged."""
         return cls(0, np.zeros(bands), np.zeros((bands, bands)))
 
     @property
@@ -36,6 +40,7 @@ class Moments:
         return np.diag(self.m2) <= self.count * (1e-13 * self.mean) ** 2
 
     def take(self, bands: list[int]) -> Moments:
+        """The moments of these bands alone, without `low` and `high`."""
         return Moments(self.count, self.mean[bands], self.m2[np.ix_(bands, bands)])
 
     def rescaled(self, scale: Array, offset: Array) -> Moments:
@@ -87,7 +92,17 @@ def _typical_pixel(values: Array, valid: Array | None) -> Array:
 
 
 def merge_moments(a: Moments, b: Moments) -> Moments:
-    """The moments of both sets of pixels together (Chan, Golub and LeVeque)."""
+    """The moments of two sets of pixels together, by Chan, Golub and LeVeque's formula.
+
+    With n = n_a + n_b and d = mean_b − mean_a:
+
+        mean = mean_a + d n_b / n        M2 = M2_a + M2_b + d dᵀ n_a n_b / n
+
+    >>> a, b = (block_moments(np.array([[row]])) for row in ([1.0, 2.0], [3.0, 6.0]))
+    >>> both = merge_moments(a, b)
+    >>> both.count, both.mean, both.m2
+    (4, array([3.]), array([[14.]]))
+    """
     if a.count == 0 or b.count == 0:
         return b if a.count == 0 else a
     count, step = a.count + b.count, b.mean - a.mean

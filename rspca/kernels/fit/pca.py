@@ -1,4 +1,7 @@
-"""Principal components and their relatives, as algebra on a covariance matrix."""
+"""Principal components and their relatives.
+
+All of it is algebra on C, the (band, band) covariance of the pixels, and reads no pixel itself.
+"""
 
 import math
 from typing import Literal, NamedTuple
@@ -12,7 +15,10 @@ NEGLIGIBLE = 1e-12  # an eigenvalue of a correlation matrix below this share is 
 
 
 class Components(NamedTuple):
-    """Scores are `weights` @ x, and x ≈ `loadings`ᵀ @ scores; both are (component, band)."""
+    """A linear transform and its inverse, both shaped (component, band).
+
+    For a centred pixel x, the scores are y = `weights` @ x, and x ≈ `loadings`ᵀ @ y.
+    """
 
     eigenvalues: Array  # the variances of the scores, falling
     weights: Array
@@ -20,7 +26,7 @@ class Components(NamedTuple):
 
 
 def spreads(covariance: Array) -> Array:
-    """Standard deviations, with 1 for constant bands so that they can divide."""
+    """The bands' standard deviations, with 1 for a constant band so that one can divide."""
     std = np.sqrt(np.maximum(np.diag(covariance), 0))
     return np.where(std > 0, std, 1)
 
@@ -36,7 +42,11 @@ def divisors(moments: Moments, scaling: Literal["none", "std", "range"]) -> Arra
 
 
 def signs(loadings: Array) -> Array:
-    """±1 per row, so that it sums to a positive number or, if to zero, its largest entry is."""
+    """The factor, 1 or −1, that gives each row of (component, band) `loadings` its usual sign.
+
+    An eigenvector's sign is arbitrary. Ours makes the row's sum positive or, where the sum is
+    within rounding of zero, its largest entry.
+    """
     size = np.abs(loadings)
     total = loadings.sum(axis=1)
     # Among entries that tie within rounding the first decides, so that rounding cannot.
@@ -45,21 +55,30 @@ def signs(loadings: Array) -> Array:
     return np.where(np.where(np.abs(total) > 1e-7 * size.sum(axis=1), total, largest) < 0, -1, 1)
 
 
-def _oriented(eigenvalues: Array, weights: Array, loadings: Array) -> Components:
+def _signed(eigenvalues: Array, weights: Array, loadings: Array) -> Components:
     sign = signs(loadings)[:, None]
     return Components(np.maximum(eigenvalues, 0), weights * sign, loadings * sign)
 
 
 def eigen(covariance: Array) -> Components:
-    """The eigenvectors of the covariance by falling eigenvalue."""
+    """Principal components: the solutions of C v = λ v, by falling eigenvalue λ.
+
+    Weights and loadings are both the unit vectors v, and λ is the variance of a component's scores.
+
+    >>> found = eigen(np.array([[2.0, 1.0], [1.0, 2.0]]))
+    >>> found.eigenvalues, found.weights[0].round(3)
+    (array([3., 1.]), array([0.707, 0.707]))
+    """
     values, vectors = np.linalg.eigh(covariance)
-    return _oriented(values[::-1], vectors.T[::-1], vectors.T[::-1])
+    return _signed(values[::-1], vectors.T[::-1], vectors.T[::-1])
 
 
 def pixels_as_variables(moments: Moments) -> Components:
-    """Components over time of a sequence whose pixels are each centred on their own mean.
+    """Principal components of a sequence in which each pixel is centred on its mean over time.
 
-    The frames are then the observations, so eigenvalues are squared singular values / (frames − 1).
+    `moments` are those of the frames, taken as bands. For the centred (pixel, frame) matrix X, the
+    components are the eigenvectors of XᵀX / (frames − 1). Each is a curve over time, and there is
+    one fewer than there are frames.
     """
     frames = len(moments.mean)
     drift = moments.mean - moments.mean.mean()
@@ -71,24 +90,22 @@ def pixels_as_variables(moments: Moments) -> Components:
 
 
 def iterative(covariance: Array, count: int) -> tuple[Components, int]:
-    """The first `count` components by power iteration with deflation, and the rounds it took.
+    """Find the first `count` components of `eigen` by power iteration. Also returns the rounds.
 
-    From e = (1/√N, …), one step is e ← C e / |C e|. Squaring the matrix after every round
-    doubles the steps that the next one takes, so close eigenvalues cost few rounds.
+    From e = (1/√N, …), one step is e ← C e / |C e|. Each vector found is projected out of C before
+    the next is sought. Squaring the matrix after every round doubles the steps that the next one
+    takes, so close eigenvalues cost few rounds.
     """
     bands = len(covariance)
-    rest = covariance.copy()
-    vectors = np.zeros((0, bands))
-    rounds = 0
+    vectors, rounds = np.zeros((0, bands)), 0
     for _ in range(count):
         free = np.eye(bands) - vectors.T @ vectors
-        vector, taken = _leading_vector(free @ rest @ free, free)
+        vector, taken = _leading_vector(free @ covariance @ free, free)
         vectors = np.vstack([vectors, vector])
-        rest -= np.outer(vector, vector) * (vector @ rest @ vector)
         rounds += taken
     values = np.einsum("ij,jk,ik->i", vectors, covariance, vectors, optimize=True)
     order = np.argsort(-values, kind="stable")
-    return _oriented(values[order], vectors[order], vectors[order]), rounds
+    return _signed(values[order], vectors[order], vectors[order]), rounds
 
 
 def _leading_vector(matrix: Array, free: Array) -> tuple[Array, int]:
@@ -124,37 +141,45 @@ def rank(covariance: Array) -> int:
 
 
 def whitener(covariance: Array) -> Array:
-    """The (rank, band) matrix T with T C Tᵀ = I."""
+    """The (rank, band) matrix T that gives uncorrelated unit variances: T C Tᵀ = I."""
     std, values, vectors = _correlation_axes(covariance)
     return (vectors / np.sqrt(values)).T / std
 
 
 def pseudo_inverse(covariance: Array) -> Array:
-    """C⁻¹ on the directions that the bands span, whatever their units."""
+    """C⁻¹, leaving out the directions in which the bands do not vary.
+
+    Those are found from the correlations, so a band in small units is not mistaken for one.
+    """
     white = whitener(covariance)
     return white.T @ white
 
 
 def regression_noise(covariance: Array) -> Array:
-    """A diagonal noise covariance: what the other bands cannot explain of each, 1 / diag C⁻¹."""
+    """Estimate the (band, band) noise covariance as what the other bands cannot predict.
+
+    It is diagonal: the residual variance of band k, regressed on the others, is 1 / (C⁻¹)_kk.
+    """
     precision = np.diag(pseudo_inverse(covariance))
     return np.diag(np.divide(1, precision, out=np.zeros_like(precision), where=precision > 0))
 
 
 def mnf(covariance: Array, noise: Array) -> Components:
-    """Minimum noise fraction: C v = λ N v with vᵀ N v = 1, so that λ − 1 is signal to noise.
+    """Minimum noise fraction: components by falling signal-to-noise ratio.
 
-    There is one component for each direction that the bands span.
+    With the `noise` covariance N, the weights v solve C v = λ N v and vᵀ N v = 1. A component's
+    noise then has variance 1, and λ − 1 is its ratio of signal to noise. There is one component for
+    each independent direction that the bands span.
     """
     white = whitener(covariance)
     fractions, vectors = np.linalg.eigh(white @ noise @ white.T)
     values = 1 / np.maximum(fractions, NEGLIGIBLE)
     weights = (vectors * np.sqrt(values)).T @ white
-    return _oriented(values, weights, weights @ covariance / values[:, None])
+    return _signed(values, weights, weights @ covariance / values[:, None])
 
 
 def whitened(components: Components) -> Components:
-    """Scores of unit variance; components that hold only rounding become zero."""
+    """Rescale components to scores of unit variance. Those of rounding alone become zero."""
     values = components.eigenvalues
     std = np.sqrt(np.where(values > 1e-15 * len(values) * values[0], values, 0))[:, None]
     weights = np.divide(
@@ -164,7 +189,13 @@ def whitened(components: Components) -> Components:
 
 
 def how_many(eigenvalues: Array, wanted: int | str) -> int:
-    """A count; "all"; "pareto", a fifth rounded up; or the fewest that hold a share like "99%"."""
+    """The number of components to keep, given their falling `eigenvalues`.
+
+    `wanted` is a count, "all", "pareto" (a fifth, rounded up), or a share of the variance.
+
+    >>> how_many(np.array([70.0, 25.0, 4.0, 1.0]), "90%")
+    2
+    """
     if isinstance(wanted, int):
         return min(wanted, len(eigenvalues))
     if wanted == "pareto":

@@ -16,9 +16,10 @@ def project(
     *,
     as_bytes: bool = False,
 ) -> Array:
-    """`weights` @ (values − `centre`) + `bias` as (channel, y, x) float32, NaN where not `valid`.
+    """Transform each pixel x of a (band, y, x) block to `weights` @ (x − `centre`) + `bias`.
 
-    With `as_bytes` the result is rounded and clipped to uint8 instead, and is 0 where not valid.
+    `weights` is (channel, band). Returns (channel, y, x) float32, with NaN outside the `valid`
+    (y, x) pixels. With `as_bytes` it is rounded and clipped to uint8 instead, with 0 outside them.
     """
     working = np.result_type(values.dtype, np.float32)
     rounded = centre.astype(working)
@@ -62,15 +63,12 @@ def _project(
 
 
 def stretch_limits(channels: Array, percents: tuple[float, float]) -> Array:
-    """(channel, 2): the values shown as 0 and 255, from (channel, pixel) samples.
+    """Choose the values to show as 0 and 255: two percentiles of (channel, pixel) samples.
 
-    A channel that is flat between the percentiles takes its whole range, or else lands on grey.
+    Returns (channel, 2). A channel that is flat between the percentiles takes its whole range, and
+    a constant one is shown as mid grey.
     """
     low, high = np.percentile(channels, percents, axis=1)
-    flat = high <= low
-    low, high = (
-        np.where(flat, channels.min(axis=1), low),
-        np.where(flat, channels.max(axis=1), high),
-    )
+    low, high = np.where(high <= low, [channels.min(axis=1), channels.max(axis=1)], [low, high])
     margin = np.where(high <= low, np.abs(low) + 1, 0)
     return np.column_stack([low - margin, high + margin])

@@ -16,7 +16,11 @@ class Rating(NamedTuple):
 
 
 def rate(table: Array) -> Rating:
-    """For a complete (region, indicator) table, each indicator scaled by its range."""
+    """Rank the regions of a (region, indicator) table, which has no gaps.
+
+    Each indicator is scaled to (x − mean) / (max − min). The regions get their scores on the first
+    three principal components of the result, and are ranked by the first.
+    """
     moments = block_moments(table.T[:, :, None], extremes=True)
     scales = divisors(moments, "range")
     components = eigen(moments.covariance / np.outer(scales, scales))

@@ -1,4 +1,8 @@
-"""Group PCA and joint refinement. Channels are Y = W X, so both need only the covariance."""
+"""Group PCA and joint refinement: three channels that hold as much of a scene as any three can.
+
+The channels are Y = W X for the centred bands X and (channel, band) weights W. Everything here
+therefore follows from C, the covariance of the bands, and reads no pixel.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,9 +24,10 @@ class Refinement(NamedTuple):
 
 
 def group_weights(covariance: Array, groups: Sequence[Sequence[int]], keep_signs: bool) -> Array:
-    """(group, band): each group's first principal component, and 0 for the other bands.
+    """The starting weights (group, band): each group's first principal component.
 
-    Absolute values make a channel a brightness, where mixed signs would make it a contrast.
+    `groups` lists band indices, and a band outside a group has weight 0 in it. Unless `keep_signs`,
+    the weights are made positive, so that a channel is a brightness and not a contrast.
     """
     weights = np.zeros((len(groups), len(covariance)))
     for row, group in zip(weights, groups, strict=True):
@@ -32,19 +37,29 @@ def group_weights(covariance: Array, groups: Sequence[Sequence[int]], keep_signs
 
 
 def least_squares_loadings(covariance: Array, weights: Array) -> Array:
-    """(channel, band): the α that minimise |X − αᵀ Y|², which is (W C Wᵀ)⁻¹ W C."""
+    """The (channel, band) loadings A that best rebuild the bands as X ≈ Aᵀ Y.
+
+    By least squares, A = (W C Wᵀ)⁻¹ W C.
+    """
     cross = weights @ covariance
     return pseudo_inverse(cross @ weights.T) @ cross
 
 
 def unexplained(covariance: Array, weights: Array) -> Array:
-    """Per band, the variance that the best linear rebuild from the channels leaves."""
+    """The variance of each band that is left after rebuilding it as Aᵀ Y."""
     explained = (least_squares_loadings(covariance, weights) * (weights @ covariance)).sum(axis=0)
     return np.maximum(np.diag(covariance) - explained, 0)
 
 
 def refine_once(covariance: Array, weights: Array) -> Array:
-    """Fit loadings, refit each channel in turn from the newest others, and normalise."""
+    """One iteration: from weights W to better ones.
+
+    It fits the loadings, with rows a_c, and then refits each channel c from the newest others:
+
+        W_c ← (a_c − Σ_{o≠c} (a_c · a_o) W_o) / |a_c|²
+
+    Last, W_c is multiplied by |a_c|, which gives its loadings unit length.
+    """
     loadings = least_squares_loadings(covariance, weights)
     overlap = loadings @ loadings.T
     weights = weights.copy()
@@ -55,10 +70,11 @@ def refine_once(covariance: Array, weights: Array) -> Array:
 
 
 def refine(covariance: Array, weights: Array, tolerance: float, limit: int) -> Refinement:
-    """Iterate until no channel moves by more than `tolerance` of its standard deviation.
+    """Repeat `refine_once` from the starting `weights`, until the channels settle.
 
-    The channels then span the three leading principal components. Where the third and fourth
-    eigenvalues are too close to get there in `limit` iterations, they are projected onto them.
+    They have settled when none moves by more than `tolerance` of its standard deviation, and then
+    span the three leading principal components. Where the third and fourth eigenvalues are too
+    close to get there in `limit` iterations, the channels are projected onto those components.
     """
     errors = [float(unexplained(covariance, weights).sum())]
     if rank(covariance) < len(weights):
