@@ -70,30 +70,8 @@ def resample(
             kept[band] = lost <= 0.5 + 1e-9
         else:
             kept[band] = valid[band][rows.nearest][:, columns.nearest]
-        result[band] = _finish(total, lost, kept[band], rounded)
+        result[band] = weighted_mean(total, lost, kept[band], rounded)
     return result, kept
-
-
-def resample_points(
-    values: Array, valid: Array | None, rows: Array, columns: Array
-) -> tuple[Array, Array]:
-    """Bilinear samples of (band, y, x) values at any coordinates inside them, with validity."""
-    down = axis_taps(rows.ravel(), 1, values.shape[1])
-    across = axis_taps(columns.ravel(), 1, values.shape[2])
-    valid = np.ones(values.shape, bool) if valid is None else valid
-    kept = valid[:, down.nearest, across.nearest]
-    result = np.empty(kept.shape, values.dtype)
-    for band, plane in enumerate(values):
-        total, lost = np.zeros((2, rows.size))
-        for i, j in np.ndindex(2, 2):
-            at, weight = (
-                (down.pixels[:, i], across.pixels[:, j]),
-                down.weight[:, i] * across.weight[:, j],
-            )
-            total += weight * np.where(valid[band][at], plane[at], 0)
-            lost += weight * ~valid[band][at]
-        result[band] = _finish(total, lost, kept[band], values.dtype.kind != "f")
-    return result.reshape(-1, *rows.shape), kept.reshape(-1, *rows.shape)
 
 
 def step_off(values: Array, mark: np.generic) -> Array:
@@ -108,7 +86,8 @@ def step_off(values: Array, mark: np.generic) -> Array:
     return np.where(hit, above, values) if hit.any() else values
 
 
-def _finish(total: Array, lost: Array, kept: Array, rounded: bool) -> Array:
+def weighted_mean(total: Array, lost: Array | float, kept: Array, rounded: bool) -> Array:
+    """`total` / (1 − `lost`) where `kept`, else 0. `lost` is the weight of the missing samples."""
     # `lost` is exactly 0 away from missing samples, so the result there does not depend on
     # whether the block holds any.
     mean = np.divide(total, 1 - lost, out=np.zeros_like(total), where=kept)

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import rasterio
+from rasterio.warp import Resampling, reproject
 
 from rspca.kernels import Array
 from rspca.kernels.missing import stored_nodata
-from rspca.kernels.resample import axis_taps, containing, resample, resample_points, step_off
-from rspca.sources.geometry import locate, relation, steps, window_on
+from rspca.kernels.resample import (
+    AVERAGE_FROM,
+    axis_taps,
+    containing,
+    resample,
+    step_off,
+    weighted_mean,
+)
+from rspca.sources.geometry import footprint, relation, steps, window_on
 from rspca.sources.grid import Grid, Window
-from rspca.sources.source import Block, Source, both
+from rspca.sources.source import Block, Source
 from rspca.sources.stack import Cropped
 
 CLASSES = "classes"  # the tag of a band whose values are labels, and must not be blended
-_EXACT_PIXELS = 2**20  # on larger grids, only every `_LATTICE`th pixel is reprojected exactly
-_LATTICE = 16
+_STRIP = 512  # columns that GDAL warps at once
 
 
 def aligned(source: Source, grid: Grid, *, nearest: bool = False) -> Source:
@@ -69,10 +79,6 @@ class _Resampled(Source):
         chosen = self.parent.select(bands)
         return self if chosen is self.parent else type(self)(chosen, self.layout.grid, self.nearest)
 
-    def _nothing(self, window: Window) -> Block:
-        values = np.zeros((len(self.marks), *window.shape), self.layout.dtype)
-        return self._block(window, values, np.zeros((1, *window.shape), bool))
-
     def _block(self, window: Window, values: Array, valid: Array | None) -> Block:
         """Missing samples take their band's nodata; a mask serves the bands that have none."""
         missing = None if valid is None else np.broadcast_to(~valid, values.shape)
@@ -100,12 +106,21 @@ class _Rescaled(_Resampled):
 
     def _covered(self, grid: Grid, window: Window) -> Window:
         """The part of `window` whose pixel centres lie on the native grid."""
-        return _part(window, self._centres(grid, window), self.native.window)
+        rows, columns = (
+            np.flatnonzero((containing(axis) >= 0) & (containing(axis) < size))
+            for axis, size in zip(
+                self._centres(grid, window), self.native.window.shape, strict=True
+            )
+        )
+        if not (rows.size and columns.size):
+            return Window(0, 0, 0, 0)
+        return _around(rows, columns).shift(window.top, window.left)
 
     def read(self, window: Window) -> Block:
         part = self._covered(self.layout.grid, window)
         if not part.size:
-            return self._nothing(window)
+            values = np.zeros((len(self.marks), *window.shape), self.layout.dtype)
+            return self._block(window, values, np.zeros((1, *window.shape), bool))
         centres = self._centres(self.layout.grid, part)
         rows, columns = map(axis_taps, centres, self.steps, self.native.window.shape)
         exact = self.nearest and np.allclose(self.steps, 1)
@@ -137,65 +152,82 @@ class _Rescaled(_Resampled):
 
 
 class _Warped(_Resampled):
-    """The grids differ in CRS or rotation, so every pixel is located by itself."""
+    """The grids differ in CRS or rotation, so GDAL locates the pixels."""
 
-    scratch = 160
-
-    def _centres(self, window: Window) -> tuple[Array, Array]:
-        grid = self.layout.grid
-        step = 1 if grid.window.size <= _EXACT_PIXELS else _LATTICE
-        # The lattice is laid from the grid's origin, so results do not depend on the window.
-        (rows, down), (columns, across) = (
-            np.divmod(np.arange(*span), step) for span in window.ranges
-        )
-        knots = (np.arange(cell[0], cell[-1] + 2) * step + 0.5 for cell in (rows, columns))
-        located = np.stack(locate(grid, self.native, *np.meshgrid(*knots, indexing="ij")))
-        if step == 1:
-            return located[0, :-1, :-1], located[1, :-1, :-1]
-        rows, columns = rows - rows[0], columns - columns[0]
-        wide = located[..., columns] + np.diff(located)[..., columns] * (across / step)
-        full = wide[:, rows] + np.diff(wide, axis=1)[:, rows] * (down / step)[:, None]
-        return full[0], full[1]
+    scratch = 32
 
     def read(self, window: Window) -> Block:
-        rows, columns = (np.nan_to_num(axis, nan=-1.0) for axis in self._centres(window))
-        spans = self.native.window.ranges
-        inside = _within(containing(rows), spans[0]) & _within(containing(columns), spans[1])
-        if not inside.any():
-            return self._nothing(window)
-        rows, columns = (np.where(inside, axis, axis[inside][0]) for axis in (rows, columns))
-        reach = _around(containing(rows), containing(columns))
-        reach = reach.grow(math.ceil(max(self.steps)) + 1).clip(self.native.window)
-        native = self.parent.read(reach)
-        rows, columns = rows - reach.top, columns - reach.left
-        at, valid = (..., containing(rows), containing(columns)), native.valid_samples
-        values, kept = native.values[at], None if valid is None else valid[at]
-        if not self.nearest:
-            picked, (values, kept) = values, resample_points(native.values, valid, rows, columns)
-            values[self.classes] = picked[self.classes]
-        block = self._block(window, values, both(kept, inside[None]))
-        fit = None if native.fit is None else native.fit[at]
-        return replace(block, fit=fit)
+        grid, fit = self.layout.grid, None
+        values = np.zeros((len(self.marks), *window.shape), self.layout.dtype)
+        kept = np.zeros(values.shape, bool)
+        # GDAL interpolates positions between the ends of each row. Rows are therefore warped in
+        # the same strips, whatever the window.
+        for strip in Window(window.top, 0, window.height, grid.width).split(grid.height, _STRIP):
+            part, target = strip.clip(window), grid.crop(strip)
+            if not (part.size and (reach := footprint(target, self.native)).size):
+                continue
+            native = self.parent.read_around(reach, math.ceil(max(self.steps)) + 2)
+            warp = partial(_warp, self.native.crop(native.window), target, part.inside(strip))
+            numbers = np.arange(1, native.window.size + 1, dtype=np.int32)
+            under = warp(numbers.reshape(1, *native.window.shape))[0] - 1
+            there = (..., *part.inside(window))
+            values[there], kept[there] = self._sample(native, under, warp)
+            if native.fit is not None:
+                fit = np.ones(window.shape, bool) if fit is None else fit
+                fit[there] = native.fit.ravel()[under]
+        return replace(self._block(window, values, kept), fit=fit)
+
+    def _sample(self, native: Block, under: Array, warp: Callable[..., Any]) -> tuple[Array, Any]:
+        """Values and validity, given the flat native pixel `under` each centre (-1 for none)."""
+        values, valid = native.values, native.valid_samples
+        picked = values.reshape(len(values), -1).take(under, axis=1)
+        kept = (under >= 0) & (valid is None or valid.reshape(len(valid), -1).take(under, axis=1))
+        if self.nearest:
+            return picked, kept
+        widths = [step if step >= AVERAGE_FROM else 1.0 for step in self.steps]
+        values = values if valid is None else np.where(valid, values, 0)
+        total = warp(values.astype(np.result_type(values, np.float32), copy=False), widths)
+        lost = 0 if valid is None else warp((~valid).astype(total.dtype), widths)
+        covered = kept if max(widths) == 1 else (lost <= 0.5) & (under >= 0)
+        covered = np.array(np.broadcast_to(covered, total.shape))
+        result = weighted_mean(total, lost, covered, values.dtype.kind != "f")
+        if self.classes:
+            result[self.classes] = picked[self.classes]
+            covered[self.classes] = np.broadcast_to(kept, total.shape)[self.classes]
+        return result, covered
 
 
-def _within(index: Array, span: tuple[int, int]) -> Array:
-    return (span[0] <= index) & (index < span[1])
+def _warp(
+    native: Grid, target: Grid, part: tuple[slice, slice], cube: Array, widths: Sequence[float] = ()
+) -> Array:
+    """`cube` on a `part` of `target`, 0 where it does not reach.
+
+    By nearest, or by a bilinear kernel stretched to `widths` native pixels down and across.
+    """
+    some_crs = native.crs or target.crs or "EPSG:3857"  # GDAL wants one even for a rotation
+
+    # Given bare arrays, rasterio changes the warning filters, which is not safe in a thread.
+    def dataset(grid: Grid) -> Any:
+        size = grid.width, grid.height, len(cube)
+        return rasterio.open("", "w+", "MEM", *size, grid.crs or some_crs, grid.affine, cube.dtype)
+
+    with dataset(native) as source, dataset(target) as warped:
+        source.write(cube)
+        down, across = widths or (1, 1)
+        reproject(
+            *(rasterio.band(each, each.indexes) for each in (source, warped)),
+            resampling=Resampling.bilinear if widths else Resampling.nearest,
+            # Left to itself, GDAL takes the kernel's size from the shape of the window.
+            YSCALE=1 / down,
+            XSCALE=1 / across,
+            SOURCE_EXTRA=math.ceil(max(down, across)),
+        )
+        return np.asarray(warped.read()[:, *part])
 
 
 def _around(rows: Array, columns: Array) -> Window:
     top, left = int(rows.min()), int(columns.min())
     return Window(top, left, int(rows.max()) + 1 - top, int(columns.max()) + 1 - left)
-
-
-def _part(window: Window, centres: tuple[Array, Array], target: Window) -> Window:
-    """The part of `window` whose rows and columns, at `centres` on another grid, hit `target`."""
-    rows, columns = (
-        np.flatnonzero(_within(containing(axis), span))
-        for axis, span in zip(centres, target.ranges, strict=True)
-    )
-    if not (rows.size and columns.size):
-        return Window(0, 0, 0, 0)
-    return _around(rows, columns).shift(window.top, window.left)
 
 
 def _padded(array: Array, part: Window, window: Window, fill: int) -> Array:

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rspca.kernels.resample import axis_taps, resample, resample_points, step_off
+from rspca.kernels.resample import axis_taps, resample, step_off
 
 
 def taps(size, step):
@@ -28,14 +28,6 @@ def test_average_needs_half_of_its_area():
     values = np.array([[[1, 3, np.nan, np.nan], [np.nan, np.nan, np.nan, 8]]])
     result, valid = resample(values, np.isfinite(values), taps(2, 2), taps(4, 2))
     assert (result[0, 0, 0], valid.tolist()) == (2, [[[True, False]]])
-
-
-def test_points_agree_with_the_separable_form():
-    values = np.random.default_rng(0).random((2, 5, 7))
-    expected, kept = resample(values, values > 0.2, taps(5, 0.5), taps(7, 0.5))
-    result, valid = resample_points(values, values > 0.2, *(np.indices((10, 14)) + 0.5) / 2)
-    assert_array_equal(valid, kept)
-    assert_allclose(result, expected)
 
 
 def test_results_step_off_nodata():

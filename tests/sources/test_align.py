@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 from rasterio.crs import CRS
@@ -58,9 +59,39 @@ def test_bilinear_agrees_with_gdal(tmp_path, name):
     assert_allclose(physical(aligned(source, grid)), expected, atol=0.02)
 
 
-def test_the_lattice_of_large_grids_is_close_and_seamless(source, monkeypatch):
-    moved = aligned(source, GRIDS["other zone"])
-    exact = physical(moved)
-    monkeypatch.setattr(align, "_EXACT_PIXELS", 0)
+@pytest.mark.parametrize("name", ["rotated", "other zone"])
+def test_strips_are_close_and_seamless(source, monkeypatch, name):
+    moved = aligned(source, GRIDS[name])
+    at_once = physical(moved)
+    monkeypatch.setattr(align, "_STRIP", 16)
     assert_array_equal(physical(moved, (7, 11)), physical(moved))
-    assert_allclose(physical(moved), exact, atol=5)
+    assert_allclose(physical(moved), at_once, atol=20)
+
+
+@pytest.mark.parametrize("size", [20, 200])
+def test_a_warp_mixes_no_missing_sample_in_and_blends_no_classes(tmp_path, size):
+    values = np.stack([np.full((48, 60), 5000), 1 + 8 * (noise(1, 48, 60)[0] % 2)]).astype("uint16")
+    values[:, 10:30, 20:40] = 0
+    path = write_scene(tmp_path / "a.tif", values, nodata=0, transform=transform(30))
+    with rasterio.open(path, "r+") as scene:
+        scene.update_tags(2, **{align.CLASSES: "yes"})
+    grid = Grid(2000 // size, 2000 // size, CRS.from_epsg(32617), transform(size, X, Y + 200))
+    level, classes = physical(aligned(RasterSource(path), grid))
+    assert set(level[np.isfinite(level)]) == {5000}
+    assert set(classes[np.isfinite(classes)]) == {1, 9}
+    assert np.isfinite(level).sum() * size**2 == pytest.approx((48 * 60 - 400) * 900, rel=0.1)
+
+
+def test_a_coarsening_warp_does_not_alias(tmp_path):
+    lines = np.broadcast_to(np.arange(200) % 2 * 100.0, (1, 200, 200))
+    source = RasterSource(write_scene(tmp_path / "a.tif", lines, transform=transform(10)))
+    grid = Grid(20, 20, CRS.from_epsg(32617), transform(70, X + 300, Y - 200))
+    for block_shape in (None, (1, 3)):
+        assert_allclose(physical(aligned(source, grid), block_shape), 50, atol=2)
+
+
+def test_a_quarter_turn_without_a_crs_moves_every_sample(tmp_path):
+    values = noise()
+    source = RasterSource(write_scene(tmp_path / "a.tif", values, transform=transform(), crs=None))
+    turned = Grid(30, 24, None, Affine(0, 10, 500000, -10, 0, 4200000))
+    assert_array_equal(physical(aligned(source, turned)), values.transpose(0, 2, 1))
