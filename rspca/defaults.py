@@ -1,5 +1,5 @@
-"""Defaults that both settings and kernels state. Settings may not wait for NumPy to load."""
+"""The detector's defaults; see `rspca.kernels.detect.tuning`."""
 
-GATE = 1.3
-THRESHOLD = 7.0
-LONE_THRESHOLD = 16.0
+from rspca.kernels.detect.tuning import GATE, LONE_THRESHOLD, THRESHOLD
+
+__all__ = ["GATE", "LONE_THRESHOLD", "THRESHOLD"]

@@ -6,10 +6,7 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.detect.prediction import CENTRE, Details, describe
-
-FEWEST_PIXELS = 9  # a band seen at fewer is left alone
-_LARGEST_SIZE = 20  # units; in a smooth scene, far less than a standard deviation stands out
-_HOT = 1.5  # extra weight of a spike at a full scale that the ground does not reach
+from rspca.kernels.detect.tuning import FEWEST_PIXELS, LARGEST_SIZE
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,6 @@ class DetailModel:
     units: Array  # the usual size of the detail, which is a sample less its neighbours' mean
     sizes: Array  # the least error worth calling an impulse; infinite in a band hardly seen
     limits: Array  # (2, band): the least and greatest values if they repeat, else NaN
-    ceilings: Array  # the type's maximum in a band that is not seen to clip there, else NaN
     precision: Array  # (band, band): the inverse covariance of detail / units
 
     @property
@@ -30,12 +26,11 @@ class DetailModel:
         return self.sizes / self.units
 
     def margins(self, quiet: Array) -> Array:
-        """How far a spike must clear its neighbours: further in a `quiet` band."""
+        """How far an outlier must clear its neighbours: further in a `quiet` band."""
         return np.maximum(np.where(quiet, 1.0, 0.5) * self.sizes, 2 * self.units)
 
     def describe(self, patches: Array, quiet: Array) -> Details:
-        details = describe(patches, self.units, self.margins(quiet), self.limits)
-        details.sides[patches[..., CENTRE] == self.ceilings] *= _HOT
+        details = describe(patches, self.units, self.margins(quiet))
         details.sides[:, np.isinf(self.sizes)] = np.nan
         return details
 
@@ -43,7 +38,7 @@ class DetailModel:
 def fit_detail(bands: Array, patches: Array, limits: Array, dtype: np.dtype) -> DetailModel:
     """Fit a model to (pixel, band, 9) patches taken without regard to their values."""
     ones, integer = np.ones(len(bands)), dtype.kind != "f"
-    plain = describe(patches, ones, ones * np.inf, np.full_like(limits, np.nan))
+    plain = describe(patches, ones, ones * np.inf)
     detail = np.abs(patches[..., CENTRE] - plain.median)
     ranges = plain.high - plain.low
     # Flat pixels (fill, saturation) would make every textured one look extreme.
@@ -59,12 +54,10 @@ def fit_detail(bands: Array, patches: Array, limits: Array, dtype: np.dtype) -> 
         units[band] = max(np.quantile(detail[seen, band], 0.75), steps[band])
         with np.errstate(over="ignore", invalid="ignore"):
             deviation = np.hypot(np.std(medians / units[band]), 1)
-        sizes[band] = np.fmin(deviation, _LARGEST_SIZE) * units[band]
-    details = describe(patches[textured], units, np.maximum(2 * sizes, 5 * units), limits)
+        sizes[band] = np.fmin(deviation, LARGEST_SIZE) * units[band]
+    details = describe(patches[textured], units, np.maximum(2 * sizes, 5 * units))
     precision = _robust_precision(details, steps / units)
-    top = np.iinfo(dtype).max if integer else np.nan
-    ceilings = np.where(limits[1] == top, np.nan, top)
-    return DetailModel(bands, steps, units, sizes, limits, ceilings, precision)
+    return DetailModel(bands, steps, units, sizes, limits, precision)
 
 
 def _step(ranges: Array, medians: Array, integer: bool) -> float:
@@ -78,7 +71,7 @@ def _step(ranges: Array, medians: Array, integer: bool) -> float:
 
 
 def _robust_precision(details: Details, steps: Array) -> Array:
-    """Invert the covariance of the details, without spikes and the most surprising tenth."""
+    """Invert the covariance of the details, without outliers and the least predictable tenth."""
     ordinary = details.sides == 0
     detail = np.where(ordinary, details.relative[..., CENTRE], 0.0)
     faults = (~ordinary).sum(axis=1)

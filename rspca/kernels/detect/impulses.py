@@ -5,24 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rspca.defaults import GATE, LONE_THRESHOLD, THRESHOLD
 from rspca.kernels import Array
-from rspca.kernels.detect.dead_pixels import dropouts, garbled, railed
-from rspca.kernels.detect.detail import FEWEST_PIXELS, DetailModel, fit_detail
-from rspca.kernels.detect.isolation import spike_batches
-from rspca.kernels.detect.noise_ratio import caution, survey
+from rspca.kernels.detect.candidates import candidate_batches
+from rspca.kernels.detect.detail import DetailModel, fit_detail
+from rspca.kernels.detect.noise_ratio import caution, measure_noise
 from rspca.kernels.detect.prediction import CENTRE, LARGEST, Details, explain
-from rspca.kernels.detect.sample import Tiles, census, sample_windows, scattered_patches
+from rspca.kernels.detect.sample import Tiles, counts_and_limits, sample_windows, scattered_patches
+from rspca.kernels.detect.tuning import (
+    FEW_BANDS,
+    FEWEST_PIXELS,
+    FIT_PIXELS,
+    GATE,
+    LARGE_HEIGHT,
+    LARGE_WEIGHT,
+    LONE_THRESHOLD,
+    PANEL_BANDS,
+    THRESHOLD,
+)
+from rspca.kernels.detect.whole_pixels import at_scale_ends, dropouts, whole_pixel_scores
 
 __all__ = ["HALO", "Detector", "Impulses", "calibrate", "find_impulses", "sample_windows"]
 
 HALO = 1
-
-_PANEL_BANDS = 16
-_FEW_BANDS = 8  # in a panel of fewer, a band may have no close neighbour in the spectrum
-_LARGE = 2.0  # times a band's size; a higher spike's score grows in proportion,
-_MOST_FAVOUR = 2.0  # up to this factor
-_FIT_PIXELS = 6000  # of the sample, for the covariance and the bulk of the errors
 
 
 class Impulses(NamedTuple):
@@ -36,7 +40,7 @@ class Impulses(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
-    """Bands that vouch for one another, and what it takes to be an impulse in them."""
+    """Bands that are predicted from one another, and the thresholds for impulses in them."""
 
     model: DetailModel
     thresholds: Array  # per band
@@ -68,14 +72,14 @@ def calibrate(
     above `gate` may get a lower threshold: `threshold` if one sample in a thousand is hit, less if
     more are. A band with hardly any valid sample in the tiles is left alone.
     """
-    counts, limits = census(tiles)
+    counts, limits = counts_and_limits(tiles)
     ratios, panels = np.full(len(counts), np.nan), []
     # Hyperspectral cubes have many panels to fit, and smoother spectra to fit them on.
-    pixels = _FIT_PIXELS if len(counts) <= 2 * _PANEL_BANDS else _FIT_PIXELS // 3
-    for bands in _deal(np.flatnonzero(counts >= FEWEST_PIXELS)):
+    pixels = FIT_PIXELS if len(counts) <= 2 * PANEL_BANDS else FIT_PIXELS // 3
+    for bands in _split_bands(np.flatnonzero(counts >= FEWEST_PIXELS)):
         patches = scattered_patches(tiles, bands, pixels / counts[bands].max())
         model = fit_detail(bands, patches, limits[:, bands].copy(), tiles[0][0].dtype)
-        seen = survey(tiles, model, patches, counts[bands], threshold)
+        seen = measure_noise(tiles, model, patches, counts[bands], threshold)
         ratios[bands], gated = seen.noise_ratios, seen.noise_ratios > gate
         lone = lone_threshold * caution(len(bands))
         quiet = ~gated | (seen.thresholds >= lone)
@@ -103,10 +107,10 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
     for panel in detector.panels:
         model = panel.model
         margins = model.margins(panel.quiet)
-        for rows, cols, patches in spike_batches(
+        for rows, cols, patches in candidate_batches(
             values, valid, model.bands, margins, panel.dropouts
         ):
-            scores = _judge(model.describe(patches, panel.quiet), panel)
+            scores = _score_pixels(model.describe(patches, panel.quiet), panel)
             pixel, band = np.nonzero(scores)
             found.append((model.bands[band], rows[pixel], cols[pixel], scores[pixel, band]))
     band, row, col, score = (np.concatenate(part) for part in zip(*found, strict=True))
@@ -114,14 +118,14 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
     return Impulses(band[order], row[order], col[order], score[order].astype(np.float32))
 
 
-def _judge(details: Details, panel: Panel) -> Array:
+def _score_pixels(details: Details, panel: Panel) -> Array:
     """(pixel, band) scores, 0 where there is no impulse."""
     model = panel.model
-    weighed = _favour_large(details, panel) if len(model.bands) < _FEW_BANDS else details
-    verdict = explain(weighed, model.precision, panel.thresholds, model.floors, panel.quiet)
-    scores = np.where(verdict.standing > 1, verdict.scores, 0.0)
+    weighed = _weigh_large(details, panel) if len(model.bands) < FEW_BANDS else details
+    verdict = explain(weighed, model.precision, panel.thresholds, model.floors)
+    scores = np.where(verdict.excess > 1, verdict.scores, 0.0)
 
-    pixels, lengths, cautious = garbled(details, model)
+    pixels, lengths, cautious = whole_pixel_scores(details, model)
     hit = (lengths > panel.pixel_threshold) | (cautious > panel.lone_threshold)
     # One impulse on a small real object also makes a long detail, but is explained already.
     hit &= ~scores[pixels].any(axis=1)
@@ -132,7 +136,7 @@ def _judge(details: Details, panel: Panel) -> Array:
 
     values = details.patches[..., CENTRE]
     ended = values == panel.dropouts
-    pixels, sides = railed(details, model)
+    pixels, sides = at_scale_ends(details, model)
     ended[pixels[~np.where(sides < 0, *panel.saturates)]] = True
     at = np.nonzero(ended & ((values < details.low) | (values > details.high)))
     with np.errstate(over="ignore"):
@@ -143,25 +147,25 @@ def _judge(details: Details, panel: Panel) -> Array:
     return scores
 
 
-def _favour_large(details: Details, panel: Panel) -> Details:
-    """Weigh up the large spikes of bands that hold impulse noise: ground makes few of those.
+def _weigh_large(details: Details, panel: Panel) -> Details:
+    """Weigh up the large outliers of bands that hold impulse noise: ground makes few of those.
 
     This finds impulses in busy parts of a band that the others predict badly, such as the only
-    infrared one. A pixel at which a quiet band spikes too, or tells nothing, gets no such favour.
+    infrared one. It does not apply where a quiet band stands out too, or is missing.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         heights = np.abs(details.patches[..., CENTRE] - details.median) / panel.model.sizes
     calm = (details.sides[:, panel.quiet] == 0).all(axis=1, keepdims=True)
-    weights = np.where(calm & ~panel.quiet, np.clip(heights / _LARGE, 1, _MOST_FAVOUR), 1)
+    weights = np.where(calm & ~panel.quiet, np.clip(heights / LARGE_HEIGHT, 1, LARGE_WEIGHT), 1)
     return details._replace(sides=details.sides * weights)
 
 
-def _deal(bands: Array) -> list[Array]:
+def _split_bands(bands: Array) -> list[Array]:
     """Split bands into panels of about 16 at most, each spanning the spectrum.
 
     Small panels keep the cost linear in the bands, and most of a panel's pixels free of impulses.
     Dealing by the golden ratio spreads any run of bands, or every k-th, evenly over the panels.
     """
-    count = -(-len(bands) // _PANEL_BANDS)
+    count = -(-len(bands) // PANEL_BANDS)
     seats = (np.arange(len(bands)) * 0.6180339887 % 1 * count).astype(int)
     return [bands[seats == seat] for seat in np.unique(seats)]

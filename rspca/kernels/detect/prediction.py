@@ -27,26 +27,24 @@ class Details(NamedTuple):
     low: Array  # `low` to `high` is the neighbours' range without outliers; NaN if under two
     median: Array
     high: Array
-    # Positive for a spike upwards, negative downwards, 0 for none, NaN if the sample tells nothing.
+    # Positive for an outlier upwards, negative downwards, 0 for none, NaN if it is missing.
     # Its size weighs the score: 1, falling to ½ if a neighbour shares it, as real objects' do.
     sides: Array
 
 
-def describe(patches: Array, units: Array, margins: Array, limits: Array) -> Details:
+def describe(patches: Array, units: Array, margins: Array) -> Details:
     """Set (pixel, band, 9) patches against their surroundings.
 
-    `units` and `margins` are per band. `limits` is (2, band): the values at which a band clips, or
-    NaN. A clipped sample that is no spike tells nothing about the other bands.
+    `units` and `margins` are per band. A sample is an outlier if it lies more than its margin
+    outside the range of its neighbours, less the two highest and the two lowest.
     """
     relative, out = np.zeros_like(patches), np.empty((4, *patches.shape[:2]))
-    _describe(patches, units, margins, limits, relative, out)
+    _describe(patches, units, margins, relative, out)
     return Details(patches, relative, *out)
 
 
 @compiled(error_model="numpy")
-def _describe(
-    patches: Array, units: Array, margins: Array, limits: Array, relative: Array, out: Array
-) -> None:
+def _describe(patches: Array, units: Array, margins: Array, relative: Array, out: Array) -> None:
     eight = np.empty(8)
     for pixel in range(patches.shape[0]):
         for band in range(patches.shape[1]):
@@ -55,8 +53,7 @@ def _describe(
             low, median, high = _middle(eight)
             value, margin = patches[pixel, band, CENTRE], margins[band]
             side = 1.0 * (value > high + margin) - 1.0 * (value < low - margin)
-            clipped = side == 0 and (value == limits[0, band] or value == limits[1, band])
-            if clipped or np.isnan(value) or np.isnan(median):
+            if np.isnan(value) or np.isnan(median):
                 side = np.nan
             elif side != 0:
                 shared = 0.0
@@ -109,7 +106,7 @@ class Verdict(NamedTuple):
     """(pixel, band) arrays, 0 where a sample was not looked at."""
 
     scores: Array  # prediction error over its local standard deviation
-    standing: Array  # of the best explanation naming the sample: its least score over threshold
+    excess: Array  # of the best explanation naming the sample: its least score over threshold
 
 
 def explain(
@@ -117,22 +114,20 @@ def explain(
     precision: Array,
     thresholds: Array,
     floors: Array,
-    quiet: Array,
     *,
     every_band: bool = False,
 ) -> Verdict:
-    """Find at each pixel the spikes that the remaining bands cannot account for.
+    """Find at each pixel the outliers that the remaining bands cannot account for.
 
     `precision` is the inverse covariance of the relative details. Spikes are set aside one by one,
-    the most surprising first, up to half of the bands; each set so far is an explanation. It holds
+    the worst predicted first, up to half of the bands; each set so far is an explanation. It holds
     if all its members score above their `thresholds` and are off by their `floors` (in units).
-    Where k of them are in `quiet` bands, which makes the coincidence unlikely, their thresholds
-    are √k times as high. With `every_band`, the other samples are scored too.
+    With `every_band`, the other samples are scored too.
     """
     out = np.zeros((2, *details.sides.shape))
     _explain(
         details.patches, details.relative, details.sides, precision,
-        thresholds, floors, quiet, every_band, out,
+        thresholds, floors, every_band, out,
     )  # fmt: skip
     return Verdict(*out)
 
@@ -145,7 +140,6 @@ def _explain(
     precision: Array,
     thresholds: Array,
     floors: Array,
-    quiet: Array,
     every_band: bool,
     out: Array,
 ) -> None:
@@ -154,35 +148,33 @@ def _explain(
     kept, scores, aside = np.empty(bands), np.empty(bands), np.empty(bands)
     for pixel in range(len(patches)):
         patch, detail, side = patches[pixel], relative[pixel], sides[pixel]
-        usable = taken = unlikely = 0
+        usable = taken = 0
         for band in range(bands):
             for other in range(bands):
                 matrix[band, other] = precision[band, other]
         for band in range(bands):
             kept[band], aside[band] = 1.0, 0.0
             if np.isnan(side[band]):
-                _sweep(matrix, kept, band)
+                _drop_predictor(matrix, kept, band)
             else:
                 usable += 1
         while True:
-            length, worst = _most_surprising(matrix, kept, detail, side, thresholds)
+            length, worst = _worst_predicted(matrix, kept, detail, side, thresholds)
             weakest = np.inf
             for band in range(bands):
                 if aside[band]:
                     error, score = _score(matrix, kept, patch, detail, band, length, errors)
                     large = error * np.sign(side[band]) > floors[band]
                     scores[band] = score * side[band] if large else 0.0
-                    needed = thresholds[band] * (np.sqrt(unlikely) if quiet[band] else 1.0)
-                    weakest = min(weakest, scores[band] / needed)
+                    weakest = min(weakest, scores[band] / thresholds[band])
             for band in range(bands):
                 if aside[band] and weakest > out[1, pixel, band]:
                     out[0, pixel, band], out[1, pixel, band] = scores[band], weakest
             if worst < 0 or taken >= max(usable // 2, 1):
                 break
-            _sweep(matrix, kept, worst)
+            _drop_predictor(matrix, kept, worst)
             aside[worst] = 1.0
             taken += 1
-            unlikely += quiet[worst]
         for band in range(bands if every_band else 0):
             if out[1, pixel, band] == 0 and not np.isnan(side[band]):
                 score = _score(matrix, kept, patch, detail, band, length, errors)[1]
@@ -190,7 +182,7 @@ def _explain(
 
 
 @_inner
-def _sweep(matrix: Array, kept: Array, band: int) -> None:
+def _drop_predictor(matrix: Array, kept: Array, band: int) -> None:
     """Stop predicting from a band: the sweep operator, on a precision matrix.
 
     Among the kept bands the matrix is then their own precision. The row of a swept band holds the
@@ -210,10 +202,10 @@ def _sweep(matrix: Array, kept: Array, band: int) -> None:
 
 
 @_inner
-def _most_surprising(
+def _worst_predicted(
     matrix: Array, kept: Array, detail: Array, side: Array, thresholds: Array
 ) -> tuple[float, int]:
-    """dᵀP d of the kept bands, and the spike among them with the largest z, or −1."""
+    """dᵀP d of the kept bands, and the outlier among them with the largest z, or −1."""
     length, largest, worst = 0.0, 0.0, -1
     for band in range(len(matrix)):
         if kept[band]:

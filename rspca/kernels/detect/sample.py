@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.detect.isolation import patches_at, strips
+from rspca.kernels.detect.candidates import patches_at, strips
+from rspca.kernels.detect.tuning import SAMPLE_PIXELS, SAMPLE_VALUES
 
-_SAMPLE_PIXELS, _SAMPLE_VALUES = 400_000, 6_000_000
 # With a common seed, the scatter would fall on the very pixels of noise simulated with that seed.
 _SEED = 0x9E3779B97F4A7C15
 
@@ -22,7 +22,7 @@ def sample_windows(height: int, width: int, bands: int) -> list[tuple[int, int, 
 
     They lie in up to six rows of six, each row shifted so that a narrow footprint is still met.
     """
-    pixels = min(_SAMPLE_PIXELS, _SAMPLE_VALUES // bands)
+    pixels = min(SAMPLE_PIXELS, SAMPLE_VALUES // bands)
     if height * width <= pixels:
         return [(0, 0, height, width)]
     count = min(max(isqrt(pixels) // 16, 1), 6)
@@ -43,7 +43,7 @@ def sample_windows(height: int, width: int, bands: int) -> list[tuple[int, int, 
     ]
 
 
-def census(tiles: Tiles) -> tuple[Array, Array]:
+def counts_and_limits(tiles: Tiles) -> tuple[Array, Array]:
     """Valid samples per band, and (2, band) least and greatest values, NaN unless they repeat."""
     bands = len(tiles[0][0]) if tiles else 0
     counts, limits = np.zeros(bands, int), np.full((2, bands), np.nan)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rspca.kernels.detect.sample import census, sample_windows
+from rspca.kernels.detect.sample import counts_and_limits, sample_windows
 
 
 def test_small_scene_is_sampled_whole():
@@ -31,8 +31,8 @@ def test_narrow_upright_footprint_is_met_wherever_it_lies():
         assert any(start < left + cols and left < start + 300 for _, left, _, cols in windows)
 
 
-def test_census_counts_valid_samples_and_keeps_only_repeated_extremes():
+def test_counts_and_limits_counts_valid_samples_and_keeps_only_repeated_extremes():
     values = np.array([[[1, 9, 9, 9, 0]], [[2, 2, 2, 5, 6]]])
-    counts, limits = census([(values, values > 0)])
+    counts, limits = counts_and_limits([(values, values > 0)])
     assert counts.tolist() == [4, 5]
     np.testing.assert_array_equal(limits, [[np.nan, 2], [9, np.nan]])

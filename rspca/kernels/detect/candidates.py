@@ -37,12 +37,12 @@ def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[i
         yield top, strip
 
 
-def spike_batches(
+def candidate_batches(
     values: Array, valid: Array | None, bands: Array, margins: Array, dropouts: Array | None = None
 ) -> Iterator[tuple[Array, ...]]:
-    """Rows, columns and patches of the pixels where one of these bands may spike, in batches.
+    """Rows, columns and patches of pixels with an outlier in one of these bands, in batches.
 
-    A spike is more than its band's margin above, or below, all but two of its valid neighbours.
+    An outlier is more than its band's margin above, or below, all but two of its valid neighbours.
     A sample equal to its band's entry in `dropouts` is passed on too.
     """
     batch, size, step = [], 0, _BATCH_SAMPLES // len(bands)
@@ -53,7 +53,7 @@ def spike_batches(
         )
     for top, strip in strips(values, valid, bands):
         marks = np.zeros(strip.shape[1:], bool)
-        _mark_spikes(strip, rules[0], rules[1], marks)
+        _mark_outliers(strip, rules[0], rules[1], marks)
         positions = np.flatnonzero(marks)
         for start in range(0, len(positions), step):
             part = positions[start : start + step]
@@ -72,7 +72,7 @@ def _exact_float(values: Array) -> np.dtype:
 
 
 @compiled()
-def _mark_spikes(strip: Array, margins: Array, dropouts: Array, marks: Array) -> None:
+def _mark_outliers(strip: Array, margins: Array, dropouts: Array, marks: Array) -> None:
     for band in range(strip.shape[0]):
         margin, dropout = margins[band], dropouts[band]
         for y in range(1, strip.shape[1] - 1):

@@ -6,6 +6,7 @@ from rspca.kernels import Array
 from rspca.kernels.detect.detail import DetailModel
 from rspca.kernels.detect.prediction import CENTRE, Details
 from rspca.kernels.detect.sample import Tiles
+from rspca.kernels.detect.tuning import NATURAL_WEIGHT
 
 # Where data ends: zero (or one, above a nodata of zero), full scale at each bit depth, the ends of
 # the signed types, and a reflectance of one.
@@ -14,7 +15,6 @@ _ENDS = np.array(
     + [2**bits - 1 for bits in range(8, 17)],
     float,
 )
-_NATURAL = 0.6  # weight of a spike in most bands that has the spectrum of a real object
 
 
 def _at_an_end(values: Array, limits: Array) -> Array:
@@ -24,7 +24,7 @@ def _at_an_end(values: Array, limits: Array) -> Array:
 def dropouts(tiles: Tiles, model: DetailModel) -> Array:
     """Each band's least value if that is pepper (scattered singly, apart from the rest), else NaN.
 
-    Pepper over dark water moves a sample too little to be surprising, but its value gives it away.
+    Pepper over dark water moves a sample too little to score high, but its value gives it away.
     """
     found = np.full(len(model.bands), np.nan)
     for index in np.flatnonzero(np.isin(model.limits[0], _ENDS)):
@@ -42,10 +42,10 @@ def dropouts(tiles: Tiles, model: DetailModel) -> Array:
     return found
 
 
-def railed(details: Details, model: DetailModel) -> tuple[Array, Array]:
-    """The pixels that spike with every band at an end of its scale, and their spikes' direction.
+def at_scale_ends(details: Details, model: DetailModel) -> tuple[Array, Array]:
+    """The pixels that stand out with every band at an end of its scale, and their direction.
 
-    The direction is that of the largest spike. That must be twice its band's size, and four times
+    The direction is that of the largest outlier. That must be twice its band's size, and four times
     its neighbours' range, which a real object's glow would widen.
     """
     values = details.patches[..., CENTRE]
@@ -61,9 +61,9 @@ def railed(details: Details, model: DetailModel) -> tuple[Array, Array]:
     return pixels[hit], np.sign(details.sides[pixels, heights.argmax(axis=1)][hit])
 
 
-def count_railed(details: Details, model: DetailModel) -> Array:
-    """For (downward, upward) railed pixels: how many there are, and how many have a twin beside."""
-    pixels, sides = railed(details, model)
+def count_at_scale_ends(details: Details, model: DetailModel) -> Array:
+    """For (downward, upward) pixels at the ends: how many there are, and how many come in pairs."""
+    pixels, sides = at_scale_ends(details, model)
     patches = details.patches[pixels]
     centres = patches[..., CENTRE:]
     paired = ((patches[..., :CENTRE] == centres) | np.isnan(centres)).all(axis=1).any(axis=1)
@@ -73,31 +73,31 @@ def count_railed(details: Details, model: DetailModel) -> Array:
 def saturates(counts: Array) -> tuple[bool, bool]:
     """Whether the ground itself reaches the (lower, upper) end of the scale in small spots.
 
-    Such spots, unlike salt and pepper, often cover two pixels. `counts` sums `count_railed`.
+    Such spots, unlike salt and pepper, often cover two pixels. `counts` sums `count_at_scale_ends`.
     """
     lower, upper = (bool(paired > 1 + total / 4) for total, paired in counts)
     return lower, upper
 
 
-def garbled(details: Details, model: DetailModel) -> tuple[Array, Array, Array]:
-    """The pixels that spike in over half of their bands (three at least), and two scores each.
+def whole_pixel_scores(details: Details, model: DetailModel) -> tuple[Array, Array, Array]:
+    """The pixels that stand out in over half of their bands (three at least), and two scores each.
 
     The score is the length √(dᵀP d / N) of the pixel's detail over the median length among its
     neighbours, or over 1 if that is more. The optics spread a real object into its neighbours.
     Where pixels are too coarse for that, its spectrum still speaks for it: the second, cautious
     score allows for that.
     """
-    spikes = (np.abs(details.sides) > 0).sum(axis=1)
+    outliers = (np.abs(details.sides) > 0).sum(axis=1)
     usable = np.isfinite(details.sides).sum(axis=1)
-    pixels = np.flatnonzero((2 * spikes > usable) & (spikes > 2) & (usable == len(model.bands)))
+    pixels = np.flatnonzero((2 * outliers > usable) & (outliers > 2) & (usable == len(model.bands)))
     lengths = _squared_lengths(details.relative[pixels], model.precision)
     lengths[np.isnan(details.patches[pixels]).all(axis=1)] = np.nan
     around = np.sort(lengths[:, :CENTRE], axis=1)
     middle = around[np.arange(len(pixels)), np.isfinite(around).sum(axis=1) // 2]
-    solitude = np.abs(details.sides[pixels]).max(axis=1)
-    scores = solitude * np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
+    isolation = np.abs(details.sides[pixels]).max(axis=1)
+    scores = isolation * np.sqrt(lengths[:, CENTRE] / np.maximum(middle, 1))
     natural = _natural(details.relative[pixels, :, CENTRE], lengths[:, CENTRE], model.precision)
-    return pixels, scores, np.where(natural, _NATURAL * scores, scores)
+    return pixels, scores, np.where(natural, NATURAL_WEIGHT * scores, scores)
 
 
 def _natural(details: Array, lengths: Array, precision: Array) -> Array:
