@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
@@ -22,8 +22,8 @@ _RASTER = re.compile(
     re.IGNORECASE,
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
-_MEMBER = re.compile(r"/vsi(zip|tar)/(.+?\.(?:zip|tar|tar\.gz|tgz))/(.+)", re.IGNORECASE)
-_DEPTH = 6  # a folder of Sentinel-2 deliveries has its images this far down
+_MEMBER = re.compile(r"/vsi(zip|tar)/(.+?\.(?:zip|tar|tar\.gz|tgz))/(.*)", re.IGNORECASE)
+DEPTH = 6  # a folder of Sentinel-2 deliveries has its images this far down
 
 
 def is_container(location: str) -> bool:
@@ -35,7 +35,7 @@ def is_container(location: str) -> bool:
     return path.is_file() and _ARCHIVE.search(location) is not None
 
 
-def contents(location: str, depth: int = _DEPTH) -> list[str]:
+def contents(location: str, depth: int = DEPTH) -> list[str]:
     """The files of an archive or folder. Only a folder without rasters is searched further."""
     path = Path(location).absolute()
     with _failures(location):
@@ -43,6 +43,16 @@ def contents(location: str, depth: int = _DEPTH) -> list[str]:
     if len(found) > MAX_FILES:
         raise RspcaError(f"{location} holds over {MAX_FILES:,} files. Name the scene's own folder.")
     return in_name_order(found)
+
+
+def files_in(folder: str, depth: int) -> list[str]:
+    """The files of a folder on disk or inside an archive; none if it cannot be listed."""
+    with suppress(RspcaError):
+        if member := _MEMBER.fullmatch(folder):
+            inside = (file for file in contents(member[2]) if file.startswith(folder))
+            return [file for file in inside if file.count("/", len(folder)) <= depth]
+        return contents(folder, depth) if is_path(folder) else []
+    return []
 
 
 def _walk(folder: Path, depth: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +11,12 @@ from rspca.sources.align import aligned
 from rspca.sources.grid import Grid, Window
 from rspca.sources.source import Band, Block, Layout, Source
 
-# A pixel is cloudy if it has all the bits of any one pattern.
-_CLOUD_BITS = {
-    "QA_PIXEL": (1 << 1, 1 << 2, 1 << 3, 1 << 4),  # dilated cloud, cirrus, cloud, shadow
-    "BQA": (1 << 4, 3 << 7, 3 << 11),  # Collection 1: cloud, confident shadow and cirrus
-    "BQA before Collection 1": (3 << 14, 3 << 12),  # confident cloud and cirrus
-    "PIXEL_QA": (1 << 3, 1 << 5, 3 << 8),  # shadow, cloud, confident cirrus
-}
-_CLOUD_CLASSES = (3, 8, 9, 10)  # SCL: shadow, medium and high probability, thin cirrus
-CLOUD_LAYERS = ("QA_PIXEL", "PIXEL_QA", "SCL", "BQA")  # best first
+
+class Rule(NamedTuple):
+    """The flagged values of a quality layer: `classes`, and any with all the bits of a pattern."""
+
+    classes: Sequence[int] = ()
+    patterns: Sequence[int] = ()
 
 
 def flag_layout(grid: Grid, names: Sequence[str], work: int = 0) -> Layout:
@@ -31,9 +29,9 @@ def flag_block(window: Window, flags: Array) -> Block:
 
 
 class Flags(Source):
-    """1 where a valid sample is not zero or, given the name of a cloud layer, flags a cloud."""
+    """1 where a valid sample is not zero or, given a rule, is flagged by it."""
 
-    def __init__(self, parent: Source, rule: str | None = None) -> None:
+    def __init__(self, parent: Source, rule: Rule | None = None) -> None:
         self.parent, self.rule = parent, rule
         layout = parent.layout
         flags = flag_layout(layout.grid, [band.name for band in layout.bands], layout.pixel_bytes)
@@ -46,11 +44,10 @@ class Flags(Source):
             values = np.where(valid, values, 0)
         if self.rule is None:
             return flag_block(window, values != 0)
-        if self.rule == "SCL":
-            tests = [values == label for label in _CLOUD_CLASSES]
-        else:
+        tests = [values == label for label in self.rule.classes]
+        if self.rule.patterns:
             bits = values if values.dtype == "uint16" else values.astype("int64")
-            tests = [bits & pattern == pattern for pattern in _CLOUD_BITS[self.rule]]
+            tests += [bits & pattern == pattern for pattern in self.rule.patterns]
         return flag_block(window, np.logical_or.reduce(tests))
 
 

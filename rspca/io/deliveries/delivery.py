@@ -1,4 +1,4 @@
-"""A product: the bands of one acquisition as found in its files, before any are chosen."""
+"""A delivery: the bands of one acquisition as found in its files, before any are chosen."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rspca.io.deliveries.sensors import Sensor
-from rspca.io.locations import stem
+from rspca.io.locations import local_file, stem
 from rspca.io.raster.dataset import Raster
 from rspca.sources.source import Band, Source
 from rspca.sources.tags import level_in
@@ -31,7 +31,9 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Product:
+class Delivery:
+    """What a reader returns. Each band carries its own wavelength, scaling and nodata value."""
+
     name: str
     entries: tuple[Entry, ...]
     sensor: Sensor | None = None
@@ -39,14 +41,15 @@ class Product:
     level: str | None = None
     wavelength_origin: str | None = None
     loose: bool = False  # its bands are separate files, whose order means nothing
-    zero_is_fill: bool | None = None  # None where only the pixels can tell
-    clouds: tuple[Source, ...] = ()
+    # Whether the product defines a stored 0 as missing; None where nothing says.
+    zero_is_fill: bool | None = None
+    clouds: tuple[Source, ...] = ()  # 1 where the product flags cloud, cirrus or shadow
     files: tuple[Path, ...] = ()  # besides those of `entries`
     notes: tuple[str, ...] = ()
-    refusal: str | None = None
+    refusal: str | None = None  # why it can be described, but not read
 
     @classmethod
-    def of(cls, raster: Raster) -> Product:
+    def of(cls, raster: Raster) -> Delivery:
         """One raster, as it declares itself."""
         bands = raster.layout.bands
         return cls(
@@ -60,22 +63,27 @@ class Product:
     def bands(self) -> list[Band]:
         return [entry.band for entry in self.entries]
 
-    def with_bands(self, bands: Sequence[Band]) -> Product:
+    def with_bands(self, bands: Sequence[Band]) -> Delivery:
         pairs = zip(self.entries, bands, strict=True)
         return replace(self, entries=tuple(replace(entry, band=band) for entry, band in pairs))
 
-    def noting(self, *notes: str) -> Product:
+    def noting(self, *notes: str) -> Delivery:
         return replace(self, notes=(*self.notes, *notes))
+
+    def reading(self, *locations: str | Path) -> Delivery:
+        """With more files that are read, and so must never be overwritten."""
+        files = filter(None, (local_file(str(location)) for location in locations))
+        return replace(self, files=(*self.files, *files))
 
 
 def holds_counts(entry: Entry) -> bool:
-    """Whether a product's scaling and fill can still apply: floats have been converted already."""
+    """Whether a delivery's scaling and fill can still apply: floats have been converted already."""
     return entry.raster.layout.dtype.kind in "iu"
 
 
-def numbered(products: Sequence[Product]) -> list[Product]:
+def numbered(deliveries: Sequence[Delivery]) -> list[Delivery]:
     """With a name of its own for each band, since models, summaries and fields go by name."""
-    counts = Counter(band.name.casefold() for product in products for band in product.bands)
+    counts = Counter(band.name.casefold() for delivery in deliveries for band in delivery.bands)
     taken = set(counts)
 
     def own(band: Band) -> Band:
@@ -86,4 +94,4 @@ def numbered(products: Sequence[Product]) -> list[Product]:
         taken.add(name.casefold())
         return replace(band, name=name, shared_name=band.name)
 
-    return [product.with_bands([own(band) for band in product.bands]) for product in products]
+    return [delivery.with_bands([own(band) for band in delivery.bands]) for delivery in deliveries]

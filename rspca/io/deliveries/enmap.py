@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from rspca.errors import RspcaError
-from rspca.io.deliveries.delivery import Product, holds_counts
+from rspca.io.deliveries.delivery import Delivery, holds_counts
+from rspca.io.deliveries.reader import Reader, Request
 from rspca.io.folders import rasters_among, read_xml
-from rspca.io.locations import file_name, local_file, stem, time_in
+from rspca.io.locations import file_name, folder_of, stem, time_in
 from rspca.io.raster.bands import number, with_scaling, with_wavelength
 from rspca.io.raster.dataset import RasterSource
 from rspca.sources.flags import Flags
 from rspca.sources.tags import written_by_rspca
 
-METADATA = re.compile(r"(.*?)-?METADATA\.XML", re.IGNORECASE)
-IMAGE = re.compile(r"(.*?)-?SPECTRAL_IMAGE(_VNIR|_SWIR)?(_COG)?\.\w+", re.IGNORECASE)
+_METADATA = re.compile(r"(.*?)-?METADATA\.XML", re.IGNORECASE)
+_IMAGE = re.compile(r"(.*?)-?SPECTRAL_IMAGE(_VNIR|_SWIR)?(_COG)?\.\w+", re.IGNORECASE)
 _CLOUDS = re.compile(r"QL_QUALITY_(CLOUD|CLOUDSHADOW|CIRRUS)(_COG)?\.\w+$", re.IGNORECASE)
 _FIELDS = ("wavelengthCenterOfBand", "FWHMOfBand", "GainOfBand", "OffsetOfBand")
 
 
-def open_enmap(images: Sequence[str], prefix: str, beside: Sequence[str]) -> Product:
-    """The product of one spectral image, or of Level 1B's two."""
+def _match(file: str) -> tuple[str, str] | None:
+    image = _IMAGE.fullmatch(file_name(file))
+    return (folder_of(file), image[1]) if image else None
+
+
+def _named_by(file: str, request: Request) -> list[str] | None:
+    main = _METADATA.fullmatch(file_name(file))
+    return [f for f in request.beside(file) if file_name(f).startswith(main[1])] if main else None
+
+
+def _open(images: list[str], request: Request) -> Delivery:
+    """The delivery of one spectral image, or of Level 1B's two."""
     # The VNIR bands come first in the metadata.
     images = sorted(images, key=lambda image: "_SWIR" in file_name(image).upper())
-    parts = [Product.of(RasterSource(image)) for image in images]
+    parts = [Delivery.of(RasterSource(image)) for image in images]
     entries = [entry for part in parts for entry in part.entries]
+    prefix = _IMAGE.sub(r"\1", file_name(images[0]))
     name = prefix or stem(images[0])
-    product = replace(parts[0], name=name, entries=tuple(entries), time=time_in(prefix))
-    own = [file for file in beside if file_name(file).startswith(prefix)]
-    metadata = next((file for file in own if METADATA.fullmatch(file_name(file))), None)
+    delivery = replace(parts[0], name=name, entries=tuple(entries), time=time_in(prefix))
+    own = [file for file in request.beside(images[0]) if file_name(file).startswith(prefix)]
+    metadata = next((file for file in own if _METADATA.fullmatch(file_name(file))), None)
     if metadata is None or written_by_rspca(entries[0].raster.layout.tags):
-        return product.noting("No METADATA.XML applies, so EnMAP values are used as stored.")
+        return delivery.noting("No METADATA.XML applies, so EnMAP values are used as stored.")
     root = read_xml(metadata)
     rows = [
         [number(band.findtext(field)) for field in _FIELDS]
@@ -56,7 +67,6 @@ def open_enmap(images: Sequence[str], prefix: str, beside: Sequence[str]) -> Pro
         band = replace(band, name=band.name if band.described else f"band {position}")
         bands.append(replace(band, nodata=background) if band.nodata is None else band)
     clouds = [RasterSource(file) for file in rasters_among(own) if _CLOUDS.search(file)]
-    files = (local_file(metadata), *(file for raster in clouds for file in raster.files))
     level = re.search(r"L(\d)[A-C]", f"{root.findtext('.//level')} {prefix}")
     notes = [f"Scale and offset come from {file_name(metadata)}."]
     if len(images) > 1:
@@ -64,9 +74,11 @@ def open_enmap(images: Sequence[str], prefix: str, beside: Sequence[str]) -> Pro
             "The VNIR and SWIR images of Level 1B are not co-registered; prefer L1C or L2A."
         )
     return replace(
-        product.with_bands(bands).noting(*notes),
+        delivery.with_bands(bands).noting(*notes),
         wavelength_origin="METADATA.XML",
         level=f"level-{level[1]}" if level else None,
         clouds=tuple(map(Flags, clouds)),
-        files=tuple(file for file in files if file),
-    )
+    ).reading(metadata, *(file for raster in clouds for file in raster.files))
+
+
+READER = Reader(_match, _open, _named_by)

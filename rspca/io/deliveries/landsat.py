@@ -7,60 +7,80 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rspca.errors import RspcaError
-from rspca.io.deliveries.delivery import Entry, Product, holds_counts
-from rspca.io.deliveries.sensors import Sensor, band_code, find_sensor
-from rspca.io.folders import read_bytes, read_xml
-from rspca.io.locations import file_name, folder_of, local_file, time_in
+from rspca.io.deliveries.bandfiles import BandFile, band_file, open_band_files, with_clouds
+from rspca.io.deliveries.delivery import Delivery, Entry, holds_counts
+from rspca.io.deliveries.reader import Reader, Request
+from rspca.io.deliveries.sensors import CLOUD_RULES, Sensor, band_code, find_sensor
+from rspca.io.folders import rasters_among, read_bytes, read_xml
+from rspca.io.locations import file_name, time_in
 from rspca.io.raster.bands import number, with_scaling
+from rspca.sources.flags import Rule
 from rspca.sources.source import Band
 
-MTL = re.compile(r"(.*?)[_.]?MTL\.(txt|xml)", re.IGNORECASE)
+_MTL = re.compile(r"(.*?)[_.]?MTL\.(txt|xml)", re.IGNORECASE)
 # Names from before 2012, in which band 1 is B10 and band 6 is B60, B61 or B62.
-EARLY_ID = re.compile(r"L([457])[12]?(\d{6}_\d{3}(\d{8}))", re.IGNORECASE)
+_EARLY_ID = re.compile(r"L([457])[12]?(\d{6}_\d{3}(\d{8}))", re.IGNORECASE)
 _ID = re.compile(r"(?<![A-Z])L([COTEM])(?:0([1-57-9])_|([1-57-9])\d{13})", re.IGNORECASE)
 _RADIANCE = "W/(m2 sr um)"
+_BQA = Rule(patterns=(1 << 4, 3 << 7, 3 << 11))  # Collection 1: cloud, confident shadow and cirrus
+_EARLY_BQA = Rule(patterns=(3 << 14, 3 << 12))  # confident cloud and cirrus
 
 
-def early_code(code: str) -> str:
-    return {"B61": "B6_VCID_1", "B62": "B6_VCID_2"}.get(code, code.removesuffix("0"))
+def _band_file(location: str) -> BandFile | None:
+    """A band file, with a name from before 2012 read as today's."""
+    file = band_file(location)
+    if file is None or not _EARLY_ID.match(file.prefix):
+        return file
+    label = {"B61": "B6_VCID_1", "B62": "B6_VCID_2"}.get(file.label, file.label.removesuffix("0"))
+    return file._replace(prefix=_product_id(file.prefix), label=label)
 
 
-def describe(product: Product, prefix: str, beside: Sequence[str]) -> Product | None:
-    """A product of band files with what Landsat says of them; None if they are not Landsat's."""
-    sensor = _sensor_in(prefix)
-    mtl = _find_mtl(product, prefix, beside, identified=sensor is not None)
-    fields = read_mtl(mtl) if mtl else {}
-    sensor = sensor or _sensor_of(fields)
-    if sensor is None:
+def _named_by(file: str, request: Request) -> list[str] | None:
+    if not _MTL.fullmatch(file_name(file)):
         return None
-    names = " ".join(file_name(entry.raster.location) for entry in product.entries).upper()
+    beside = request.beside(file)
+    files, mtls = filter(None, map(_band_file, rasters_among(beside))), _mtls(beside)
+    return [f.location for f in files if file in _own_mtls(f.prefix, mtls)]
+
+
+def _open(locations: list[str], request: Request) -> Delivery | None:
+    files, beside = list(filter(None, map(_band_file, locations))), request.beside(locations[0])
+    prefix = files[0].prefix
+    mtl = min(_own_mtls(prefix, _mtls(beside)), key=lambda file: file[-3:].lower(), default=None)
+    fields = _read_mtl(mtl) if mtl else {}
+    sensor = _sensor_in(prefix) or _sensor_of(fields)
+    if sensor is None or (delivery := open_band_files(files)) is None:
+        return None
+    layers = map(_band_file, rasters_among([file for file in beside if "QA" in file.upper()]))
+    own = [file for file in layers if file and file.key == files[0].key]
+    bqa = _EARLY_BQA if re.search(r"L[CO]8\d{13}", prefix) else _BQA
+    delivery = with_clouds(delivery, own, CLOUD_RULES | {"BQA": bqa})
+    names = " ".join(file_name(entry.raster.location) for entry in delivery.entries).upper()
     stated = fields.get("PROCESSING_LEVEL", "")
-    # Collection 1 surface products come with the MTL of their Level-1 input, and fill of −9999.
+    # Collection 1 surface deliveries come with the MTL of their Level-1 input, and fill of −9999.
     on_demand = re.search(r"_(SR|TOA)_BAND\d", names)
     surface = bool(re.search(r"_L2S[PR]_|SR_B|ST_B", names)) or stated.startswith("L2")
     entries = tuple(
-        replace(entry, band=_scaled(entry, sensor, fields, surface)) for entry in product.entries
+        replace(entry, band=_scaled(entry, sensor, fields, surface)) for entry in delivery.entries
     )
-    if entries == product.entries:
+    if entries == delivery.entries:
         note = "Landsat values are used as stored: no MTL gives a scaling that applies to them."
     else:
-        origin = file_name(mtl) if mtl and not on_demand else "the product's fixed values"
+        origin = file_name(mtl) if mtl and not on_demand else "the delivery's fixed values"
         note = f"Scale and offset come from {origin}."
-    early = EARLY_ID.search(prefix)
+    early = _EARLY_ID.search(prefix)
     acquired = fields.get("DATE_ACQUIRED") or fields.get("ACQUISITION_DATE")
-    file = local_file(mtl) if mtl else None
     return replace(
-        product.noting(note),
+        delivery.noting(note).reading(*filter(None, [mtl])),
         entries=entries,
         sensor=sensor,
         level="level-2" if surface else "level-1",
         time=time_in(acquired or (early[3] if early else prefix)),
         zero_is_fill=not on_demand,
-        files=(*product.files, file) if file else product.files,
     )
 
 
-def read_mtl(location: str) -> dict[str, str]:
+def _read_mtl(location: str) -> dict[str, str]:
     """The fields of an MTL file. Level 2 repeats keys with Level-1 values, which are dropped."""
     if location.lower().endswith(".xml"):
         rows = [
@@ -85,31 +105,29 @@ def read_mtl(location: str) -> dict[str, str]:
     }
 
 
-def _find_mtl(product: Product, prefix: str, beside: Sequence[str], identified: bool) -> str | None:
-    folder = folder_of(product.entries[0].raster.location)
-    found = {
-        file: match[1].upper()
-        for file in beside
-        if "MTL" in file.upper()
-        and folder_of(file) == folder
-        and (match := MTL.fullmatch(file_name(file)))
-    }
-    own = [file for file, name in found.items() if name and product_id(name) in prefix.upper()]
+def _mtls(files: Sequence[str]) -> dict[str, str]:
+    """The MTL files, each with the product that its name gives."""
+    matches = ((file, _MTL.fullmatch(file_name(file))) for file in files if "MTL" in file.upper())
+    return {file: _product_id(match[1].upper()) for file, match in matches if match}
+
+
+def _own_mtls(prefix: str, mtls: Mapping[str, str]) -> list[str]:
+    own = [file for file, name in mtls.items() if name and name in prefix.upper()]
+    if own or len(set(mtls.values())) != 1:
+        return own
     # Renamed files belong to the folder's only MTL, unless their names tell of another scene.
-    if not own and len(set(found.values())) == 1:
-        own = [file for file, name in found.items() if not (identified and _sensor_in(name))]
-    return min(own, key=lambda file: file[-3:].lower(), default=None)
+    return [file for file, name in mtls.items() if not (_sensor_in(prefix) and _sensor_in(name))]
 
 
-def product_id(prefix: str) -> str:
-    """One name for all files of a product: early ETM+ names start L71 or L72, by band."""
-    return EARLY_ID.sub(r"L\1\2", prefix)
+def _product_id(prefix: str) -> str:
+    """One name for all files of a delivery: early ETM+ names start L71 or L72, by band."""
+    return _EARLY_ID.sub(r"L\1\2", prefix)
 
 
 def _sensor_in(name: str) -> Sensor | None:
     if match := _ID.search(name):
         return _sensor(match[1].upper() == "M", int(match[2] or match[3]))
-    early = EARLY_ID.search(name)
+    early = _EARLY_ID.search(name)
     return _sensor(False, int(early[1])) if early else None
 
 
@@ -158,3 +176,6 @@ def _early_radiance(fields: Mapping[str, str], key: str) -> tuple[float, float] 
         return None
     scale = (high - low) / (last - first)
     return scale, low - scale * first
+
+
+READER = Reader(lambda location: (file := _band_file(location)) and file.key, _open, _named_by)

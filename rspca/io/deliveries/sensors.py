@@ -1,7 +1,12 @@
 """Sensor tables, and the names by which bands are known.
 
-`sensors.json` gives each sensor's bands as [name, centre, FWHM, why it is left out], in nm, and
-the layouts of its usual stacks besides the whole table. Its colours are [from, centre, to].
+`sensors.json` holds:
+
+- "sensors": each one's bands as [name, centre, FWHM, why it is left out], in nm, and the layouts
+  of its usual stacks besides the whole table;
+- "quality": patterns for the names of layers that describe pixels instead of measuring light;
+- "clouds": the classes or bits that mean cloud in such layers, the best layer first;
+- "colors": the names of spectral regions, each as [from, centre, to] in nm.
 """
 
 from __future__ import annotations
@@ -11,20 +16,23 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rspca.errors import RspcaError, did_you_mean, listed
 from rspca.io.raster.bands import nanometres_per, number
+from rspca.sources.flags import Rule
 from rspca.sources.source import Band
 
-# Layers of a delivery that describe its pixels instead of measuring light.
-QUALITY = (
-    r"(?:SR_)?QA_(?:PIXEL|RADSAT|AEROSOL)|BQA|(?:PIXEL|RADSAT|SR_CLOUD|SR_AEROSOL)_QA|SR_AEROSOL"
-    r"|SR_ATMOS_OPACITY|ST_(?:ATRAN|CDIST|DRAD|EMIS|EMSD|QA|TRAD|URAD)|[SV][AZ]A"
-    r"|SCL|AOT|WVP|QA[126]0|MSK_[A-Z]+|FMASK"
-)
+_TABLES = json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))
+QUALITY = "|".join(_TABLES["quality"])
+CLOUD_RULES = {
+    name: Rule(
+        tuple(rule.get("classes", {}).values()),
+        tuple(sum(1 << bit for bit in bits) for bits in rule.get("bits", {}).values()),
+    )
+    for name, rule in _TABLES["clouds"].items()
+}
 _CODE = re.compile(r"(?:S[RT]_)?B0*(\d{1,3}A?(?:_VCID_[12])?)(?![^\W_])", re.IGNORECASE)
 
 
@@ -37,10 +45,8 @@ class Sensor:
 
     def band(self, name: str) -> Band | None:
         """The table's band of this name, however it is spelt: B4, b04, SR_B4, "B4 red"."""
-        return self._by_key().get(band_code(name) or folded(name))
-
-    def _by_key(self) -> dict[str, Band]:
-        return {band_code(band.name) or folded(band.name): band for band in self.bands}
+        by_key = {band_code(band.name) or folded(band.name): band for band in self.bands}
+        return by_key.get(band_code(name) or folded(name))
 
     def layout(self, count: int, where: str) -> list[Band]:
         """The bands of an unnamed stack of this size."""
@@ -58,20 +64,15 @@ class Sensor:
         raise RspcaError(f"The {count} bands of {where} {problem}. Give --wavelengths instead.")
 
 
-@cache
-def _tables() -> dict[str, Any]:
-    return json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))
-
-
 def sensor_names() -> list[str]:
-    return list(_tables()["sensors"])
+    return list(_TABLES["sensors"])
 
 
 def find_sensor(sensor: str | Sequence[Mapping[str, Any]]) -> Sensor:
     """A built-in table by name or alias, or a custom one from its rows."""
     if not isinstance(sensor, str):
         return _custom(sensor)
-    for name, table in _tables()["sensors"].items():
+    for name, table in _TABLES["sensors"].items():
         if folded(sensor) in map(folded, [name, *table["aliases"]]):
             bands = tuple(
                 Band(label, float(centre), float(fwhm), left_out=reason[0] if reason else None)
@@ -165,7 +166,7 @@ def is_quality(name: str) -> bool:
 
 def color_range(name: str) -> tuple[float, float, float] | None:
     """(from, centre, to) in nm of a colour such as "nir"."""
-    span = _tables()["colors"].get(folded(name))
+    span = _TABLES["colors"].get(folded(name))
     return (float(span[0]), float(span[1]), float(span[2])) if span else None
 
 

@@ -3,44 +3,49 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from rspca.errors import RspcaError
-from rspca.io.deliveries.delivery import Product, holds_counts
-from rspca.io.deliveries.sensors import find_sensor, recognise
-from rspca.io.folders import read_xml
-from rspca.io.locations import file_name, folder_of, local_file, stem, time_in
+from rspca.io.deliveries.bandfiles import BandFile, labelled, open_band_files, with_clouds
+from rspca.io.deliveries.delivery import Delivery, holds_counts
+from rspca.io.deliveries.reader import Reader, Request
+from rspca.io.deliveries.sensors import CLOUD_RULES, find_sensor, is_quality, recognise
+from rspca.io.folders import DEPTH, rasters_among, read_xml
+from rspca.io.locations import file_name, folder_of, stem, time_in
 from rspca.io.raster.bands import number, with_scaling
+from rspca.sources.source import Band
 
-MTD = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A).*\.xml", re.IGNORECASE)
+_MTD = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A).*\.xml", re.IGNORECASE)
 _NAME = re.compile(r"(^|_)T\d\d[A-Z]{3}_\d{8}T|^S2[A-D]?(_|$)|sentinel.?2", re.IGNORECASE)
 
 
-def delivery_folder(location: str) -> str:
-    """The folder of a file's delivery: for an image inside a SAFE, the SAFE."""
-    return re.sub(r"(?<![^/\\])GRANULE[/\\].*", "", folder_of(location))
+def _band_files(locations: list[str]) -> list[BandFile]:
+    """The band files among these. One inside a SAFE has the SAFE as its folder."""
+    inner = r"(?<![^/\\])GRANULE[/\\].*"
+    return [file._replace(folder=re.sub(inner, "", file.folder)) for file in labelled(locations)]
 
 
-def describe(product: Product, prefix: str, beside: Sequence[str]) -> Product | None:
-    """A product of band files with what its MTD says; None if they are not Sentinel-2's."""
-    sensor, folder = find_sensor("sentinel-2"), delivery_folder(product.entries[0].raster.location)
-    mtd = next(
-        (
-            f
-            for f in beside
-            if "MTD" in f and folder_of(f) == folder and MTD.fullmatch(file_name(f))
-        ),
-        None,
-    )
-    measured = [band for band in product.bands if band.left_out != "quality"]
-    if not (mtd or _NAME.search(prefix) or recognise(measured) == sensor):
+def _named_by(file: str, request: Request) -> list[str] | None:
+    main = _MTD.fullmatch(file_name(file)) or file_name(file).lower() == "manifest.safe"
+    return request.listing(folder_of(file), DEPTH) if main else None
+
+
+def _open(locations: list[str], request: Request) -> Delivery | None:
+    sensor, files = find_sensor("sentinel-2"), _band_files(locations)
+    folder = files[0].folder
+    mtds = (f for f in request.listing(folder, 0) if "MTD" in f and _MTD.fullmatch(file_name(f)))
+    mtd = next(mtds, None)
+    labels = [Band(label) for label in {file.label for file in files} if not is_quality(label)]
+    known = mtd or _NAME.search(files[0].prefix) or recognise(labels) == sensor
+    if not known or (delivery := open_band_files(files)) is None:
         return None
+    layers = _band_files([f for f in rasters_among(request.listing(folder, DEPTH)) if "SCL" in f])
+    delivery = with_clouds(delivery, [f for f in layers if f.key == files[0].key], CLOUD_RULES)
     # Harmonised Landsat and Sentinel-2 files have these names, but signed values and own fill.
-    unsigned = all(entry.raster.layout.dtype.kind == "u" for entry in product.entries)
-    product = replace(product, sensor=sensor, zero_is_fill=unsigned)
+    unsigned = all(entry.raster.layout.dtype.kind == "u" for entry in delivery.entries)
+    delivery = replace(delivery, sensor=sensor, zero_is_fill=unsigned)
     if mtd is None:
-        return product.noting(
+        return delivery.noting(
             "Sentinel-2 values are used as stored: without MTD_MSIL1C.xml or MTD_MSIL2A.xml, "
             "their scale and offset are unknown."
         )
@@ -55,17 +60,18 @@ def describe(product: Product, prefix: str, beside: Sequence[str]) -> Product | 
     if not steps or None in offsets.values():
         raise RspcaError(f"{mtd} has no usable quantification value or offsets. Fetch it again.")
     bands = []
-    for entry in product.entries:
-        band, known = entry.band, sensor.band(entry.band.name)
-        if known and holds_counts(entry):
-            offset = offsets.get(str(sensor.bands.index(known))) or 0.0
+    for entry in delivery.entries:
+        band, row = entry.band, sensor.band(entry.band.name)
+        if row and holds_counts(entry):
+            offset = offsets.get(str(sensor.bands.index(row))) or 0.0
             band = with_scaling(band, 1 / steps, offset / steps)
         bands.append(band)
-    file = local_file(mtd)
     return replace(
-        product.with_bands(bands).noting(f"Scale and offset come from {file_name(mtd)}."),
-        name=stem(folder) if folder.upper().rstrip("/\\").endswith(".SAFE") else product.name,
+        delivery.with_bands(bands).noting(f"Scale and offset come from {file_name(mtd)}."),
+        name=stem(folder) if folder.upper().rstrip("/\\").endswith(".SAFE") else delivery.name,
         level="level-2" if "L2A" in file_name(mtd).upper() else "level-1",
-        time=time_in(root.findtext(".//PRODUCT_START_TIME") or "") or product.time,
-        files=(*product.files, file) if file else product.files,
-    )
+        time=time_in(root.findtext(".//PRODUCT_START_TIME") or "") or delivery.time,
+    ).reading(mtd)
+
+
+READER = Reader(lambda file: next((f.key for f in _band_files([file])), None), _open, _named_by)

@@ -1,17 +1,17 @@
-"""From the files, folders, archives and URLs that the user names to the products in them."""
+"""From the files, folders, archives and URLs that the user names to the deliveries in them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from rspca.errors import RspcaError, listed
-from rspca.io.deliveries import enmap, landsat, sentinel2
-from rspca.io.deliveries.bandfiles import BandFile, band_file, open_band_files
-from rspca.io.deliveries.delivery import Product
+from rspca.io.deliveries.bandfiles import band_file
+from rspca.io.deliveries.catalog import READERS
+from rspca.io.deliveries.delivery import Delivery
+from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import band_code
 from rspca.io.folders import contents, is_container, rasters_among
 from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem, time_in
@@ -19,8 +19,6 @@ from rspca.io.opening.variables import open_file
 from rspca.io.raster.bands import wavelength_in
 from rspca.sources.limits import check_size
 from rspca.sources.tags import written_by_rspca
-
-Beside = Callable[[str], Sequence[str]]  # the files of the delivery that a file lies in
 
 _PREVIEW = re.compile(
     r"(?<![a-z])(preview|thumb(nail)?|browse|quicklook|TCI|PVI)(?![a-z])|(^|-)QL_|_VER$",
@@ -32,47 +30,42 @@ _SIDECAR = re.compile(
 )
 
 
-def find_products(inputs: Sequence[str], variable: str | None, frames: bool) -> list[Product]:
-    """The products in the order given; those of one folder by date, else by name."""
+def find_deliveries(inputs: Sequence[str], request: Request) -> list[Delivery]:
+    """The deliveries in the order given; those of one folder by date, else by name."""
     if not inputs:
         raise RspcaError("No input is named. Give a raster, band files, a folder or a URL.")
-    products: list[Product] = []
+    deliveries: list[Delivery] = []
     named: list[str] = []
-    beside = _neighbours()
 
     def flush() -> None:
         files = [file for file in named if not _is_extra(file)] or named
-        if not frames and files == sorted(files) and all(map(band_file, files)):
+        if not request.frames and files == sorted(files) and all(map(band_file, files)):
             files = sorted(files, key=natural_order)  # a shell puts B10 before B2
-        products.extend(_products(files, beside, variable, frames))
+        deliveries.extend(_opened(files, request))
         named.clear()
 
     locations = [_checked(str(location)) for location in inputs]
     for location in _without_sidecars(locations):
-        if delivery := _delivery(location):
+        if (files := _files_for(location, request)) is not None:
             flush()
-            products += _unpack(location, *delivery, variable, frames)
+            deliveries += _unpack(location, files, request)
         else:
-            named.append(_data_file(location, beside))
+            named.append(_data_file(location, request))
     flush()
-    return products if frames else _merge_single_bands(products)
+    return deliveries if request.frames else _merge_single_bands(deliveries)
 
 
 def _without_sidecars(locations: list[str]) -> list[str]:
     """Drop the metadata that a shell pattern brings along with the rasters that it describes."""
     rasters = rasters_among(locations)
     bases = {*rasters, *(folder_of(file) + stem(file) for file in rasters)}
-    deliveries = {folder_of(file) for file in rasters if _is_labelled(file)}
+    folders = {folder_of(file) for file in rasters if any(r.match(file) for r in READERS)}
     return [
         location
         for location in locations
         if not (base := _SIDECAR.fullmatch(location))
-        or not (base[1] in bases or folder_of(location) in deliveries)
+        or not (base[1] in bases or folder_of(location) in folders)
     ]
-
-
-def _is_labelled(file: str) -> bool:
-    return bool(band_file(file) or enmap.IMAGE.fullmatch(file_name(file)))
 
 
 def _checked(location: str) -> str:
@@ -87,166 +80,135 @@ def _checked(location: str) -> str:
     raise RspcaError(f"{redact(location) or 'An empty path'} does not exist. Check the path.")
 
 
-def _neighbours() -> Beside:
-    @cache
-    def listing(folder: str) -> list[str]:
-        try:
-            return contents(folder) if (Path(folder) / "GRANULE").is_dir() else contents(folder, 0)
-        except RspcaError:
-            return []
-
-    return lambda file: listing(sentinel2.delivery_folder(file)) if is_path(file) else []
-
-
 def _is_extra(file: str) -> bool:
     return bool(_PREVIEW.search(stem(file)) or _NOT_IMAGES.search(file))
 
 
-def _data_file(location: str, beside: Beside) -> str:
+def _data_file(location: str, request: Request) -> str:
     """`location`, or the data that it is the ENVI header of."""
     if not location.lower().endswith(".hdr"):
         return location
-    for file in rasters_among(beside(location)):
+    for file in rasters_among(request.beside(location)):
         if stem(location) in (file_name(file), stem(file)):
             return file
     raise RspcaError(f"{redact(location)} is a header with no data file beside it. Name the data.")
 
 
-def _delivery(location: str) -> tuple[list[str], str] | None:
-    """The files that a container or a metadata file stands for, and how their names start."""
+def _files_for(location: str, request: Request) -> list[str] | None:
+    """The files that a folder, an archive or a delivery's main file stands for."""
     if is_container(location):
-        return contents(location), ""
-    if not is_path(location):
-        return None
-    name = file_name(location)
-    if sentinel2.MTD.fullmatch(name) or name.lower() == "manifest.safe":
-        return contents(folder_of(location)), ""
-    if match := landsat.MTL.fullmatch(name) or enmap.METADATA.fullmatch(name):
-        return contents(folder_of(location), 0), landsat.product_id(match[1])
-    return None
+        return contents(location)
+    named = (reader.named_by(location, request) for reader in READERS if is_path(location))
+    return next((files for files in named if files is not None), None)
 
 
-def _unpack(
-    location: str, files: list[str], start: str, variable: str | None, frames: bool
-) -> list[Product]:
+def _unpack(location: str, files: list[str], request: Request) -> list[Delivery]:
+    """The deliveries among the files that `location` stands for."""
     rasters = rasters_among(files)
     rasters = [file for file in rasters if not _is_extra(file)] or rasters
-    own = [file for file in rasters if landsat.product_id(file_name(file)).startswith(start)]
-    if not own and sum(bool(landsat.MTL.fullmatch(file_name(file))) for file in files) == 1:
-        own = [file for file in rasters if band_file(file)]
-    if not own:
+    if not rasters:
         raise RspcaError(f"No raster was found for {location}. Name the raster files themselves.")
-    # Beside a delivery's bands, other rasters are someone's results or masks.
-    labelled = list(filter(_is_labelled, own))
-    if len(labelled) > 1 or any(enmap.IMAGE.fullmatch(file_name(file)) for file in labelled):
-        own = labelled
-    products = _products(own, lambda _: files, variable, frames)
-    products = [
-        p for p in products if not written_by_rspca(p.entries[0].raster.layout.tags)
-    ] or products
-    if all(product.time for product in products):
-        products.sort(key=lambda product: product.time or "")
-    if not frames:
-        products = _one_scene(_merge_single_bands(products, stem(location)), location)
-    read = {entry.raster.location for product in products for entry in product.entries}
-    passed = [file_name(f) for f in rasters if f not in read and not start and not band_file(f)]
+    deliveries = _opened(rasters, request, named=False)
+    deliveries = [
+        p for p in deliveries if not written_by_rspca(p.entries[0].raster.layout.tags)
+    ] or deliveries
+    if all(delivery.time for delivery in deliveries):
+        deliveries.sort(key=lambda delivery: delivery.time or "")
+    if not request.frames:
+        deliveries = _one_scene(_merge_single_bands(deliveries, stem(location)), location)
+    read = {entry.raster.location for delivery in deliveries for entry in delivery.entries}
+    passed = [file_name(f) for f in rasters if f not in read and not band_file(f)]
     if passed and len(rasters) > 1:
-        products[0] = products[0].noting(f"Not read from {file_name(location)}: {listed(passed)}.")
-    return products
+        deliveries[0] = deliveries[0].noting(
+            f"Not read from {file_name(location)}: {listed(passed)}."
+        )
+    return deliveries
 
 
-def _one_scene(products: list[Product], location: str) -> list[Product]:
-    """A folder's products, if they are one scene or one for each date."""
-    products = [product for product in products if len(product.entries) > 1] or products
-    times = {product.time for product in products}
-    if len(products) > 1 and (None in times or len(times) < len(products)):
+def _one_scene(deliveries: list[Delivery], location: str) -> list[Delivery]:
+    """A folder's deliveries, if they are one scene or one for each date."""
+    deliveries = [delivery for delivery in deliveries if len(delivery.entries) > 1] or deliveries
+    times = {delivery.time for delivery in deliveries}
+    if len(deliveries) > 1 and (None in times or len(times) < len(deliveries)):
         raise RspcaError(
-            f"{location} holds several scenes: {listed(product.name for product in products)}. "
+            f"{location} holds several scenes: {listed(delivery.name for delivery in deliveries)}. "
             "Name one, or the files to stack."
         )
-    centres = [band.wavelength for band in products[0].bands if band.wavelength]
-    dated = any("time" in band.tags for band in products[0].bands)
-    if products[0].loose and not dated and len(centres) >= 2 * len(set(centres)) > 2:
+    centres = [band.wavelength for band in deliveries[0].bands if band.wavelength]
+    dated = any("time" in band.tags for band in deliveries[0].bands)
+    if deliveries[0].loose and not dated and len(centres) >= 2 * len(set(centres)) > 2:
         raise RspcaError(f"{location} holds several captures. Name the files of one.")
-    return products
+    return deliveries
 
 
-def _products(
-    files: Sequence[str], beside: Beside, variable: str | None, frames: bool
-) -> list[Product]:
+def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[Delivery]:
+    """Offer the files to each reader in turn. What none opens is read as it declares itself."""
     check_size("The input", 1, 1, len(files))
     if len(set(files)) < len(files):
         twice = next(file for file in files if files.count(file) > 1)
         raise RspcaError(f"{redact(twice)} is named twice. Name each file once.")
-    groups: dict[object, list[str]] = {}
-    labels: dict[str, BandFile] = {}
-    for file in files:
-        key: object = file
-        if variable is None and (image := enmap.IMAGE.fullmatch(file_name(file))):
-            key = folder_of(file), image[1]
-        elif variable is None and (label := band_file(file)):
-            labels[file], key = label, label.product
-        groups.setdefault(key, []).append(file)
-    products = []
-    for key, group in groups.items():
-        product = None
-        if group[0] in labels:
-            product = open_band_files([labels[file] for file in group], beside(group[0]))
-            if product and not product.sensor and (frames or len(group) == 1):
-                product = None
-        elif isinstance(key, tuple):
-            product = enmap.open_enmap(group, key[1], beside(group[0]))
-        products += [product] if product else [_plain(file, variable) for file in group]
-    return products
+    found: dict[str, Delivery] = {}  # by its first file
+    rest = set(files)
+    for reader in READERS:
+        groups: dict[object, list[str]] = {}
+        for file in filter(rest.__contains__, files):
+            groups.setdefault(reader.match(file), []).append(file)
+        for key, group in groups.items():
+            if key is not None and (delivery := reader.open(group, request)):
+                found[group[0]] = delivery
+                rest -= set(group)
+    # Beside a delivery's bands in a folder, other rasters are someone's results or masks.
+    bands = set(filter(band_file, rest))
+    if not named and len(bands) + sum(len(delivery.entries) for delivery in found.values()) > 1:
+        rest = bands
+    for file in filter(rest.__contains__, files):
+        plain = open_file(file, request.variable)
+        found[file] = replace(plain, time=time_in(plain.name))
+    return [found[file] for file in files if file in found]
 
 
-def _plain(location: str, variable: str | None) -> Product:
-    product = open_file(location, variable)
-    return replace(product, time=time_in(product.name))
-
-
-def _merge_single_bands(products: list[Product], name: str | None = None) -> list[Product]:
-    """Single-band files from no known delivery make one product, in the place of the first."""
+def _merge_single_bands(deliveries: list[Delivery], name: str | None = None) -> list[Delivery]:
+    """Single-band files from no known delivery make one delivery, in the place of the first."""
     singles = [
-        product
-        for product in products
-        if not product.sensor and sum(band.left_out != "alpha" for band in product.bands) == 1
+        delivery
+        for delivery in deliveries
+        if not delivery.sensor and sum(band.left_out != "alpha" for band in delivery.bands) == 1
     ]
     if len(singles) < 2:
-        return products
-    bands = [product.bands[0] for product in singles]
+        return deliveries
+    bands = [delivery.bands[0] for delivery in singles]
     labels = [
         file.label if (file := band_file(p.entries[0].raster.location)) else "" for p in singles
     ]
     options = (
         [band.name if band.described else "" for band in bands],
         [label if band_code(label) else "" for label in labels],
-        [product.name for product in singles],
+        [delivery.name for delivery in singles],
         [f"{stem(folder_of(p.entries[0].raster.location))} {p.name}" for p in singles],
     )
     names = next(
         (each for each in options if all(each) and len(set(each)) == len(each)), options[2]
     )
     entries = tuple(
-        product.entries[0].but(
+        delivery.entries[0].but(
             name=label,
             described=True,
-            wavelength=band.wavelength or wavelength_in(product.name),
-            tags={"time": product.time, **band.tags} if product.time else band.tags,
+            wavelength=band.wavelength or wavelength_in(delivery.name),
+            tags={"time": delivery.time, **band.tags} if delivery.time else band.tags,
         )
-        for product, band, label in zip(singles, bands, names, strict=True)
+        for delivery, band, label in zip(singles, bands, names, strict=True)
     )
     origin = "file names" if any(entry.band.wavelength for entry in entries) else None
     merged = replace(
         singles[0],
-        name=name or common_name([product.name for product in singles]),
+        name=name or common_name([delivery.name for delivery in singles]),
         entries=entries,
         time=None,
-        loose=len({product.time for product in singles}) == 1,
+        loose=len({delivery.time for delivery in singles}) == 1,
         wavelength_origin=singles[0].wavelength_origin or origin,
     )
-    dropped = {id(product) for product in singles[1:]}
-    return [merged if p is singles[0] else p for p in products if id(p) not in dropped]
+    dropped = {id(delivery) for delivery in singles[1:]}
+    return [merged if p is singles[0] else p for p in deliveries if id(p) not in dropped]
 
 
 def common_name(names: Sequence[str]) -> str:

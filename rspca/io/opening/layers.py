@@ -1,4 +1,4 @@
-"""From products to layers: what counts as missing, and which bands share a grid."""
+"""From deliveries to layers: what counts as missing, and which bands share a grid."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from rspca.errors import RspcaError, listed
-from rspca.io.deliveries.delivery import Entry, Product, holds_counts
+from rspca.io.deliveries.delivery import Delivery, Entry, holds_counts
 from rspca.io.raster.dataset import Raster
 from rspca.kernels.missing import stored_nodata
 from rspca.sources.geometry import same_grid
@@ -64,10 +64,10 @@ def layer_of(entries: Sequence[Entry], tags: Mapping[str, str]) -> Source:
     return ZeroMasked(source, gaps, collars) if gaps or collars else source
 
 
-def with_nodata(product: Product, nodata: float | Literal["none"]) -> Product:
+def with_nodata(delivery: Delivery, nodata: float | Literal["none"]) -> Delivery:
     """The user's nodata value in place of the declared one, and of every guess."""
     value = None if nodata == "none" else float(nodata)
-    for entry in product.entries:
+    for entry in delivery.entries:
         dtype = entry.raster.layout.dtype
         if value is None or entry.band.left_out or dtype.kind in "fc":
             continue
@@ -76,14 +76,14 @@ def with_nodata(product: Product, nodata: float | Literal["none"]) -> Product:
                 f"--nodata {value:g} cannot occur in {entry.raster.location}, which stores "
                 f"{dtype}. Give a stored value, before scale and offset."
             )
-    return product.with_bands([replace(band, nodata=value) for band in product.bands])
+    return delivery.with_bands([replace(band, nodata=value) for band in delivery.bands])
 
 
-def with_fill(product: Product) -> Product:
-    """Make zero missing in the bands of a sensor whose products fill with it."""
-    entries = list(product.entries)
-    if not (product.sensor and product.sensor.zero_is_fill) or _is_ours(entries[0]):
-        return product
+def with_fill(delivery: Delivery) -> Delivery:
+    """Make zero missing in the bands of a sensor whose deliveries fill with it."""
+    entries = list(delivery.entries)
+    if not (delivery.sensor and delivery.sensor.zero_is_fill) or _is_ours(entries[0]):
+        return delivery
     places = [
         place
         for place, entry in enumerate(entries)
@@ -91,7 +91,7 @@ def with_fill(product: Product) -> Product:
         and entry.band.nodata != 0
         and holds_counts(entry)
     ]
-    fill, plain = product.zero_is_fill, [entries[place] for place in places]
+    fill, plain = delivery.zero_is_fill, [entries[place] for place in places]
     if fill is None:
         # Someone's stack of such bands may have been through anything, so its pixels decide.
         fill = any(has_zero_gaps(stacked([plain[at] for at in group])) for group in by_grid(plain))
@@ -101,7 +101,7 @@ def with_fill(product: Product) -> Product:
         entries[place] = (
             entry.but(nodata=0.0) if undeclared else replace(entry, zero_is_missing=True)
         )
-    return replace(product, entries=tuple(entries))
+    return replace(delivery, entries=tuple(entries))
 
 
 def with_collar(entries: Sequence[Entry]) -> list[Entry]:
@@ -130,20 +130,20 @@ def _may_have_collar(entries: Sequence[Entry]) -> bool:
     return not (photograph or declared or covered or raster.layout.masked or _is_ours(entries[0]))
 
 
-def without_empty(product: Product, places: Iterable[int]) -> Product:
+def without_empty(delivery: Delivery, places: Iterable[int]) -> Delivery:
     """Leave out those of the bands at `places` that hold no valid sample."""
-    entries = list(product.entries)
+    entries = list(delivery.entries)
     own: dict[Raster, list[int]] = {}
     for place in places:
         own.setdefault(entries[place].raster, []).append(place)
     for raster, chosen in own.items():
         # A look at each large JPEG 2000 band would decode parts of it twice.
-        if product.loose and raster.layout.storage == "costly" and not is_small(raster.layout):
+        if delivery.loose and raster.layout.storage == "costly" and not is_small(raster.layout):
             continue
         source = layer_of([replace(entries[place], collar=None) for place in chosen], {})
         for band in empty_bands(source):
             entries[chosen[band]] = entries[chosen[band]].but(left_out="empty")
-    return replace(product, entries=tuple(entries))
+    return replace(delivery, entries=tuple(entries))
 
 
 def what_is_missing(entries: Sequence[Entry]) -> list[str]:

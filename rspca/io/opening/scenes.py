@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 from rspca.errors import RspcaError, listed
 from rspca.io.areas import area_files, open_area
-from rspca.io.deliveries.delivery import Entry, Product, numbered
+from rspca.io.deliveries.delivery import Delivery, Entry, numbered
+from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import find_sensor
 from rspca.io.locations import file_name, safe_name
-from rspca.io.opening.discovery import common_name, find_products
+from rspca.io.opening.discovery import common_name, find_deliveries
 from rspca.io.opening.layers import (
     by_grid,
     layer_of,
@@ -68,37 +69,37 @@ def open_scene(
     With `frames`, the bands are frames in time: they keep their order, and must have one size.
     """
     if isinstance(inputs, Raster):
-        products = [Product.of(inputs)]
+        deliveries = [Delivery.of(inputs)]
     else:
         locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
-        products = find_products(locations, variable, frames)
-    products = _described(products, sensor, wavelengths, frames)
-    name = safe_name(common_name([product.name for product in products]))
-    check_size(name, 1, 1, sum(len(product.entries) for product in products))
-    refusals = (p.refusal or entry.raster.refusal for p in products for entry in p.entries)
+        deliveries = find_deliveries(locations, Request(variable, frames))
+    deliveries = _described(deliveries, sensor, wavelengths, frames)
+    name = safe_name(common_name([delivery.name for delivery in deliveries]))
+    check_size(name, 1, 1, sum(len(delivery.entries) for delivery in deliveries))
+    refusals = (p.refusal or entry.raster.refusal for p in deliveries for entry in p.entries)
     refusal = next(filter(None, refusals), None)
     if nodata is not None:
-        products = [with_nodata(product, nodata) for product in products]
+        deliveries = [with_nodata(delivery, nodata) for delivery in deliveries]
     elif not refusal:
-        products = [with_fill(product) for product in products]
-    products = numbered(_labelled(products, frames))
+        deliveries = [with_fill(delivery) for delivery in deliveries]
+    deliveries = numbered(_labelled(deliveries, frames))
     if not refusal:
-        products = _without_empty(products, bands, name)
-    found = [entry for product in products for entry in product.entries]
+        deliveries = _without_empty(deliveries, bands, name)
+    found = [entry for delivery in deliveries for entry in delivery.entries]
     if nodata is None and not refusal:
         # Each date has a collar of its own; frames are the bands of one cube.
-        cubes = [found] if frames else [list(product.entries) for product in products]
+        cubes = [found] if frames else [list(delivery.entries) for delivery in deliveries]
         found = [entry for cube in cubes for entry in with_collar(cube)]
     entries, kept = _chosen(found, bands, name)
     used = [entries[place] for place in kept if not entries[place].band.left_out]
-    grid = _target_grid(used, products, resolution, frames, name)
-    levels = {product.level for product in products}
+    grid = _target_grid(used, deliveries, resolution, frames, name)
+    levels = {delivery.level for delivery in deliveries}
     level = next(iter(levels)) if len(levels) == 1 else None
     groups = [[kept[at] for at in group] for group in by_grid([entries[place] for place in kept])]
     tags = _shared_tags(used, level)
     layers = [layer_of([entries[place] for place in group], tags) for group in groups]
     where = {p: (p, layer, at) for layer, group in enumerate(groups) for at, p in enumerate(group)}
-    clouds = tuple(flags for product in products for flags in product.clouds)
+    clouds = tuple(flags for delivery in deliveries for flags in delivery.clouds)
     if mask_clouds and not clouds:
         raise RspcaError(
             f"--mask-clouds needs a cloud layer (QA_PIXEL, BQA or SCL), and {name} has none. "
@@ -107,12 +108,12 @@ def open_scene(
     for flags in clouds:
         check_alignable(flags.layout.grid, grid, "The cloud layer", name)
     files = [file for entry in entries for file in entry.raster.files]
-    files += [file for product in products for file in product.files]
+    files += [file for delivery in deliveries for file in delivery.files]
     missing = what_is_missing(used)
     missing += ["cloud, cirrus and shadow"] if mask_clouds else []
     missing += [f"the area marked in {file_name(str(mask))}"] if mask else []
-    origins = dict.fromkeys(p.wavelength_origin for p in products if p.wavelength_origin)
-    notes = _notes(products, entries, used, grid)
+    origins = dict.fromkeys(p.wavelength_origin for p in deliveries if p.wavelength_origin)
+    notes = _notes(deliveries, entries, used, grid)
     if clouds and not mask_clouds:
         notes.append("Pixels flagged as cloud, cirrus or shadow stay out of the fit.")
     return Scene(
@@ -135,68 +136,74 @@ def open_scene(
 
 
 def _described(
-    products: list[Product],
+    deliveries: list[Delivery],
     sensor: str | Sequence[Mapping[str, Any]] | None,
     wavelengths: Sequence[float] | None,
     frames: bool,
-) -> list[Product]:
+) -> list[Delivery]:
     table = None if sensor is None else find_sensor(sensor)
-    products = [with_quality(product) for product in products]
-    products = [with_sensor(p, table) if table or p.sensor or not frames else p for p in products]
+    deliveries = [with_quality(delivery) for delivery in deliveries]
+    deliveries = [
+        with_sensor(p, table) if table or p.sensor or not frames else p for p in deliveries
+    ]
     if wavelengths is not None:
-        products = with_wavelengths(products, wavelengths)
+        deliveries = with_wavelengths(deliveries, wavelengths)
     if not frames:
-        return [in_order(without_unsuitable(product)) for product in products]
+        return [in_order(without_unsuitable(delivery)) for delivery in deliveries]
     return [
-        product.with_bands(
+        delivery.with_bands(
             [
                 band if band.left_out in ("quality", "alpha") else replace(band, left_out=None)
-                for band in product.bands
+                for band in delivery.bands
             ]
         )
-        for product in products
+        for delivery in deliveries
     ]
 
 
-def _labelled(products: list[Product], frames: bool) -> list[Product]:
-    """Tell the bands of several products apart, by date where that does it."""
-    days = [(product.time or "")[:10] for product in products]
-    options = (days, [p.time or "" for p in products], [p.name.replace(" ", "_") for p in products])
-    counted = [f"{product.name}#{number}" for number, product in enumerate(products, 1)]
+def _labelled(deliveries: list[Delivery], frames: bool) -> list[Delivery]:
+    """Tell the bands of several deliveries apart, by date where that does it."""
+    days = [(delivery.time or "")[:10] for delivery in deliveries]
+    options = (
+        days,
+        [p.time or "" for p in deliveries],
+        [p.name.replace(" ", "_") for p in deliveries],
+    )
+    counted = [f"{delivery.name}#{number}" for number, delivery in enumerate(deliveries, 1)]
     prefixes = next(
         (each for each in options if all(each) and len(set(each)) == len(each)), counted
     )
-    names = [band.name for product in products for band in product.bands if band.described]
-    distinct = len(set(names)) == sum(len(product.entries) for product in products)
+    names = [band.name for delivery in deliveries for band in delivery.bands if band.described]
+    distinct = len(set(names)) == sum(len(delivery.entries) for delivery in deliveries)
     labelled = []
-    for product, prefix in zip(products, prefixes, strict=True):
-        bands = product.bands
-        if product.time and (len(products) > 1 or product.loose or len(bands) == 1):
-            bands = [replace(band, tags={"time": product.time, **band.tags}) for band in bands]
-        if len(products) > 1 and not (distinct and prefixes is not days):
+    for delivery, prefix in zip(deliveries, prefixes, strict=True):
+        bands = delivery.bands
+        if delivery.time and (len(deliveries) > 1 or delivery.loose or len(bands) == 1):
+            bands = [replace(band, tags={"time": delivery.time, **band.tags}) for band in bands]
+        if len(deliveries) > 1 and not (distinct and prefixes is not days):
             alone = len(bands) == 1 and (frames or not bands[0].described)
             bands = [
                 replace(band, name=prefix if alone else f"{prefix} {band.name}", described=True)
                 for band in bands
             ]
-        labelled.append(product.with_bands(bands))
+        labelled.append(delivery.with_bands(bands))
     return labelled
 
 
 def _without_empty(
-    products: list[Product], bands: Sequence[str] | None, name: str
-) -> list[Product]:
+    deliveries: list[Delivery], bands: Sequence[str] | None, name: str
+) -> list[Delivery]:
     """Look for empty bands among those that would be used. If all are, none is left out."""
-    entries, kept = _chosen([entry for p in products for entry in p.entries], bands, name)
+    entries, kept = _chosen([entry for p in deliveries for entry in p.entries], bands, name)
     wanted = {place for place in kept if not entries[place].band.left_out}
     checked, start = [], 0
-    for product in products:
-        count = len(product.entries)
-        checked.append(without_empty(product, (p for p in range(count) if start + p in wanted)))
+    for delivery in deliveries:
+        count = len(delivery.entries)
+        checked.append(without_empty(delivery, (p for p in range(count) if start + p in wanted)))
         start += count
     if sum(band.left_out == "empty" for p in checked for band in p.bands) < len(wanted):
         return checked
-    return [products[0].noting(f"{name} has no valid pixel."), *products[1:]]
+    return [deliveries[0].noting(f"{name} has no valid pixel."), *deliveries[1:]]
 
 
 def _chosen(
@@ -220,7 +227,7 @@ def _chosen(
 
 
 def _target_grid(
-    used: list[Entry], products: list[Product], resolution: float | None, frames: bool, name: str
+    used: list[Entry], deliveries: list[Delivery], resolution: float | None, frames: bool, name: str
 ) -> Grid:
     rasters = list(dict.fromkeys(entry.raster for entry in used))
     first = rasters[0]
@@ -247,7 +254,7 @@ def _target_grid(
                 f"{raster.location} has no area in common with {others}. Inputs are stacked as "
                 "bands; join adjoining tiles first, for example with gdalbuildvrt."
             )
-    return grid.crop(common) if len(products) > 1 and common != grid.window else grid
+    return grid.crop(common) if len(deliveries) > 1 and common != grid.window else grid
 
 
 def _self_marking(entries: list[Entry], grid: Grid) -> bool:
@@ -271,9 +278,9 @@ def _shared_tags(used: list[Entry], level: str | None) -> dict[str, str]:
 
 
 def _notes(
-    products: list[Product], entries: list[Entry], used: list[Entry], grid: Grid
+    deliveries: list[Delivery], entries: list[Entry], used: list[Entry], grid: Grid
 ) -> list[str]:
-    notes = [note for product in products for note in product.notes]
+    notes = [note for delivery in deliveries for note in delivery.notes]
     notes += [note for entry in used for note in entry.raster.notes]
     reasons: dict[str, list[str]] = {}
     for band in (entry.band for entry in entries):
@@ -290,7 +297,7 @@ def _notes(
         e.zero_is_missing or e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used
     ):
         notes.append("0 is taken as missing; --nodata none keeps it.")
-    if len({product.level for product in products} - {None}) > 1:
+    if len({delivery.level for delivery in deliveries} - {None}) > 1:
         notes.append("The inputs have different processing levels, so their values do not compare.")
     moved = [
         used[place].band.name

@@ -6,21 +6,21 @@ import re
 from dataclasses import replace
 
 from rspca.errors import RspcaError, did_you_mean, listed
-from rspca.io.deliveries.delivery import Product
+from rspca.io.deliveries.delivery import Delivery
 from rspca.io.locations import redact, stem
 from rspca.io.raster.dataset import RasterSource, SeveralVariables, subdatasets
 
 _COORDINATES = re.compile(r"(.*/)?(lat|lon|latitude|longitude|.*_bnds|.*_bounds)", re.IGNORECASE)
 
 
-def open_file(location: str, variable: str | None) -> Product:
+def open_file(location: str, variable: str | None) -> Delivery:
     """Open a raster file or, of a file with variables, those that `variable` names.
 
     If none is named, variables that are single bands of one size are read together.
     """
     if variable is None:
         try:
-            return Product.of(RasterSource(location))
+            return Delivery.of(RasterSource(location))
         except SeveralVariables:
             pass
     shown, variables = redact(location), subdatasets(location)
@@ -31,7 +31,7 @@ def open_file(location: str, variable: str | None) -> Product:
         names = [name for name in variables if not _COORDINATES.fullmatch(name)] or list(variables)
     else:
         names = [_find(variables, name.strip(), shown) for name in variable.split(",")]
-    parts = [Product.of(RasterSource(variables[name])) for name in names]
+    parts = [Delivery.of(RasterSource(variables[name])) for name in names]
     entries = [
         entry.but(
             name=name if len(part.entries) == 1 else f"{name} {entry.band.name}", described=True
@@ -41,16 +41,16 @@ def open_file(location: str, variable: str | None) -> Product:
         for name, part in zip(names, parts, strict=True)
         for entry in part.entries
     ]
-    product = replace(parts[0], name=stem(location), entries=tuple(entries))
+    delivery = replace(parts[0], name=stem(location), entries=tuple(entries))
     if variable is not None:
-        return product
+        return delivery
     if len(parts) == 1 or (
         len(entries) == len(parts) and len({e.raster.layout.grid.window for e in entries}) == 1
     ):
-        return product.noting(f"The bands are those of the variables {listed(names)}.")
+        return delivery.noting(f"The bands are those of the variables {listed(names)}.")
     refusal = f"{shown} holds the variables {listed(names, 30)}. Choose one with --variable."
     first = tuple(entries[: len(parts[0].entries)])
-    return replace(product, entries=first, refusal=refusal)
+    return replace(delivery, entries=first, refusal=refusal)
 
 
 def _find(variables: dict[str, str], wanted: str, shown: str) -> str:

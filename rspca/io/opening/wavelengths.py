@@ -1,4 +1,4 @@
-"""Giving a product's bands their wavelengths and their order, and leaving out the unsuitable."""
+"""Giving a delivery's bands their wavelengths and their order, and leaving out the unsuitable."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rspca.errors import RspcaError, listed
-from rspca.io.deliveries.delivery import Entry, Product
+from rspca.io.deliveries.delivery import Delivery, Entry
 from rspca.io.deliveries.sensors import (
+    CLOUD_RULES,
     Sensor,
     band_code,
     color_in,
@@ -20,7 +21,7 @@ from rspca.io.deliveries.sensors import (
 from rspca.io.locations import natural_order
 from rspca.io.raster.bands import with_wavelength
 from rspca.sources.align import CLASSES
-from rspca.sources.flags import CLOUD_LAYERS, Flags
+from rspca.sources.flags import Flags
 from rspca.sources.source import Band
 from rspca.sources.tags import written_by_rspca
 
@@ -28,53 +29,52 @@ _THERMAL_FROM = 3000  # nm
 _NOT_LIGHT = ("quality", "alpha")
 
 
-def _measured(product: Product) -> list[int]:
-    return [index for index, band in enumerate(product.bands) if band.left_out not in _NOT_LIGHT]
+def _measured(delivery: Delivery) -> list[int]:
+    return [index for index, band in enumerate(delivery.bands) if band.left_out not in _NOT_LIGHT]
 
 
-def with_quality(product: Product) -> Product:
+def with_quality(delivery: Delivery) -> Delivery:
     """Set quality layers aside by their names, and take clouds from the best of them."""
     entries = tuple(
         entry.but(left_out="quality", tags={**entry.band.tags, CLASSES: "yes"})
         if is_quality(entry.band.name)
         else entry
-        for entry in product.entries
+        for entry in delivery.entries
     )
     named = {entry.band.name.upper(): entry for entry in entries}
-    # The bits of BQA differ between collections, which only a delivery's name tells apart.
-    rule = next((name for name in CLOUD_LAYERS if name in named and name != "BQA"), None)
-    if rule and not product.clouds:
+    rule = next((name for name in CLOUD_RULES if name in named), None)
+    if rule and not delivery.clouds:
         layer = named[rule].raster.select([named[rule].index])
-        product = replace(product, clouds=(Flags(layer, rule),))
-    return replace(product, entries=entries)
+        delivery = replace(delivery, clouds=(Flags(layer, CLOUD_RULES[rule]),))
+    return replace(delivery, entries=entries)
 
 
-def with_sensor(product: Product, given: Sensor | None) -> Product:
+def with_sensor(delivery: Delivery, given: Sensor | None) -> Delivery:
     """Wavelengths from the sensor given, else the one recognised, else from colour names."""
-    places, bands = _measured(product), product.bands
+    places, bands = _measured(delivery), delivery.bands
     own = [bands[place] for place in places]
-    if given and product.sensor and given.zero_is_fill and given.name != product.sensor.name:
+    if given and delivery.sensor and given.zero_is_fill and given.name != delivery.sensor.name:
         raise RspcaError(
-            f"{product.name} is from {product.sensor.name}, not {given.name}. Leave out --sensor."
+            f"{delivery.name} is from {delivery.sensor.name}, not {given.name}. Leave out --sensor."
         )
-    sensor = given or product.sensor or recognise(own)
+    sensor = given or delivery.sensor or recognise(own)
     if sensor is None:
-        return _with_colors(product)
-    rows = _rows(sensor, own, product.name) if given else [sensor.band(band.name) for band in own]
-    origin = product.wavelength_origin
+        return _with_colors(delivery)
+    rows = _rows(sensor, own, delivery.name) if given else [sensor.band(band.name) for band in own]
+    origin = delivery.wavelength_origin
     for place, band, row in zip(places, own, rows, strict=True):
         if row is None:
             continue
         if given or band.wavelength is None:
             band = with_wavelength(band, row.wavelength or 0.0, row.fwhm)
             origin = sensor.name if " " in sensor.name else f"the {sensor.name} table"
-        if sensor.band(band.name) != row or product.loose:
+        if sensor.band(band.name) != row or delivery.loose:
             band = replace(band, name=row.name, described=True)
         bands[place] = replace(band, left_out=band.left_out or row.left_out)
     if given and not all(sensor.band(band.name) for band in own):
         names = listed((bands[place].name for place in places), most=13)
-        product = product.noting(f"The bands of {product.name} are taken as {names}.")
-    return replace(product.with_bands(bands), sensor=sensor, wavelength_origin=origin)
+        delivery = delivery.noting(f"The bands of {delivery.name} are taken as {names}.")
+    return replace(delivery.with_bands(bands), sensor=sensor, wavelength_origin=origin)
 
 
 def _rows(sensor: Sensor, bands: Sequence[Band], where: str) -> Sequence[Band | None]:
@@ -96,67 +96,69 @@ def _rows(sensor: Sensor, bands: Sequence[Band], where: str) -> Sequence[Band | 
     return sensor.layout(len(bands), where)
 
 
-def _with_colors(product: Product) -> Product:
-    places, bands = _measured(product), product.bands
+def _with_colors(delivery: Delivery) -> Delivery:
+    places, bands = _measured(delivery), delivery.bands
     centres = [color_in(bands[place].name) for place in places]
     if (
-        written_by_rspca(product.entries[0].raster.layout.tags)
+        written_by_rspca(delivery.entries[0].raster.layout.tags)
         or any(band.wavelength for band in bands)
         or not all(centres)
     ):
-        return product
+        return delivery
     for place, centre in zip(places, centres, strict=True):
         bands[place] = replace(bands[place], wavelength=centre)
-    return replace(product.with_bands(bands), wavelength_origin="the colours in the bands' names")
+    return replace(delivery.with_bands(bands), wavelength_origin="the colours in the bands' names")
 
 
-def with_wavelengths(products: Sequence[Product], wavelengths: Sequence[float]) -> list[Product]:
-    """Apply the user's list: to all bands, to each product's, or to those not left out."""
+def with_wavelengths(
+    deliveries: Sequence[Delivery], wavelengths: Sequence[float]
+) -> list[Delivery]:
+    """Apply the user's list: to all bands, to each delivery's, or to those not left out."""
     size = wavelength_unit(wavelengths)
-    every = [_measured(product) for product in products]
+    every = [_measured(delivery) for delivery in deliveries]
     used = [
-        [i for i, band in enumerate(product.bands) if not band.left_out] for product in products
+        [i for i, band in enumerate(delivery.bands) if not band.left_out] for delivery in deliveries
     ]
     for places in (every, used):
         if sum(map(len, places)) == len(wavelengths):
             values = iter(wavelengths)
         elif all(len(each) == len(wavelengths) for each in places):
-            values = iter(list(wavelengths) * len(products))
+            values = iter(list(wavelengths) * len(deliveries))
         else:
             continue
         changed = []
-        for product, each in zip(products, places, strict=True):
-            bands = product.bands
+        for delivery, each in zip(deliveries, places, strict=True):
+            bands = delivery.bands
             for place in each:
                 centre = round(float(next(values)) * size, 6)
                 bands[place] = with_wavelength(bands[place], centre, bands[place].fwhm)
-            changed.append(replace(product.with_bands(bands), wavelength_origin="--wavelengths"))
+            changed.append(replace(delivery.with_bands(bands), wavelength_origin="--wavelengths"))
         return changed
     raise RspcaError(
         f"{len(wavelengths)} wavelengths are given for the {sum(map(len, every))} bands of "
-        f"{listed(product.name for product in products)}. Give one for each band, in order."
+        f"{listed(delivery.name for delivery in deliveries)}. Give one for each band, in order."
     )
 
 
-def without_unsuitable(product: Product) -> Product:
+def without_unsuitable(delivery: Delivery) -> Delivery:
     """Leave out thermal and panchromatic bands that no table marked, beside reflective ones."""
-    reflective = sum((band.wavelength or _THERMAL_FROM) < _THERMAL_FROM for band in product.bands)
+    reflective = sum((band.wavelength or _THERMAL_FROM) < _THERMAL_FROM for band in delivery.bands)
     bands = []
-    for band in product.bands:
+    for band in delivery.bands:
         if not band.left_out and reflective >= 3 and (band.wavelength or 0) >= _THERMAL_FROM:
             band = replace(band, left_out="thermal")
         elif not band.left_out and re.fullmatch("pan(chro(matic)?)?", folded(band.name)):
             band = replace(band, left_out="panchromatic")
         bands.append(band)
-    return product.with_bands(bands)
+    return delivery.with_bands(bands)
 
 
-def in_order(product: Product) -> Product:
+def in_order(delivery: Delivery) -> Delivery:
     """Sort separate band files: by a satellite's table, by wavelength, or by their labels."""
-    if not product.loose:
-        return product
-    sensor, measured = product.sensor, [product.entries[place] for place in _measured(product)]
-    others = [entry for entry in product.entries if entry.band.left_out in _NOT_LIGHT]
+    if not delivery.loose:
+        return delivery
+    sensor, measured = delivery.sensor, [delivery.entries[place] for place in _measured(delivery)]
+    others = [entry for entry in delivery.entries if entry.band.left_out in _NOT_LIGHT]
     if sensor and sensor.zero_is_fill:
         table = [band.name for band in sensor.bands]
         # ETM+ has band 6 twice. With one in its place, positions equal band numbers.
@@ -170,4 +172,4 @@ def in_order(product: Product) -> Product:
         measured.sort(key=lambda entry: entry.band.wavelength or 0)
     elif all(band_code(entry.band.name) for entry in measured):
         measured.sort(key=lambda entry: natural_order(entry.band.name))
-    return replace(product, entries=(*measured, *others))
+    return replace(delivery, entries=(*measured, *others))

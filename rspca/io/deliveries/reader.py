@@ -1,0 +1,44 @@
+"""What a reader of one kind of delivery provides, and what it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cache
+
+from rspca.io.deliveries.delivery import Delivery
+from rspca.io.folders import files_in
+from rspca.io.locations import folder_of
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's options for one opening, and the folders listed during it."""
+
+    variable: str | None = None
+    frames: bool = False
+    # (folder, depth) -> its files, also inside an archive; nothing for a URL.
+    listing: Callable[[str, int], list[str]] = field(default_factory=lambda: cache(files_in))
+
+    def beside(self, file: str) -> list[str]:
+        """The files in the folder of `file`."""
+        return self.listing(folder_of(file), 0)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One kind of delivery.
+
+    `match(file)` looks at a raster's name alone. It returns None if the file cannot be of this
+    kind, and otherwise a key that all files of one delivery share.
+
+    `open(files, request)` gets the files of one key. It returns their bands with wavelengths,
+    scaling, fill values and flags, or None to leave the files to the next reader.
+
+    `named_by(file, request)` returns the files that a main file, such as a metadata file, stands
+    for, and None for any other file.
+    """
+
+    match: Callable[[str], Hashable | None]
+    open: Callable[[list[str], Request], Delivery | None]
+    named_by: Callable[[str, Request], list[str] | None] = lambda file, request: None
