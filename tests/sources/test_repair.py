@@ -299,5 +299,5 @@ def test_real_scan_line_gaps_are_filled(scenes):
 
 
 def test_repairing_imports_no_scipy_solver():
-    code = "import sys, rspca.stages.repair; assert 'scipy.ndimage' not in sys.modules"
+    code = "import sys, rspca.sources.repair; assert 'scipy.ndimage' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

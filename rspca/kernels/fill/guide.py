@@ -1,4 +1,4 @@
-"""What the bands of a scene say about each other's detail, estimated from a sample."""
+"""How the detail of each band can be predicted from the other bands, estimated from a sample."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,11 @@ class Guide:
 
 
 def fit_guide(samples: Sequence[Array]) -> Guide | None:
-    """Fit to (band, y, x) float windows, NaN where unusable. None if no band can guide another."""
+    """Fit to (band, y, x) float windows, NaN where unusable. None if no band can guide another.
+
+    With d the differences between neighbouring pixels in all bands, the covariance is
+    Σ w d dᵀ / Σ w. The weights w hold down outliers, and absent elements of d are imputed.
+    """
     bands = len(samples[0])
     steps = _observations([np.diff(cube, axis=axis) for cube in samples for axis in (1, 2)])
     counts = np.isfinite(steps).sum(axis=0)
@@ -85,18 +89,18 @@ def _impute(rows: Array, precision: Array) -> Array:
     return filled
 
 
-def restraint(surprise: Array) -> Array:
-    """Weights with which no observation counts for more than the one at the 90th percentile."""
-    moved = surprise[surprise > 0]
+def outlier_weights(squares: Array) -> Array:
+    """min(1, q / `squares`), where q is the 90th percentile of the observations' squared sizes."""
+    moved = squares[squares > 0]
     limit = np.sort(moved)[len(moved) * 9 // 10] if len(moved) else 1.0
-    return limit / np.maximum(surprise, limit)
+    return limit / np.maximum(squares, limit)
 
 
 def _robust_correlation(steps: Array) -> tuple[Array, Array, Array]:
     """RMS, correlation and its inverse, for rows with outliers and NaNs."""
     count, bands = steps.shape
     filled = np.nan_to_num(steps)
-    weights = restraint((filled**2).sum(axis=1))
+    weights = outlier_weights((filled**2).sum(axis=1))
     # A sample that is small for its bands fits chance relations unless they are damped.
     ridge = _RIDGE + (bands / count) ** 2 / 100
     for _ in range(_ROUNDS):
@@ -108,7 +112,7 @@ def _robust_correlation(steps: Array) -> tuple[Array, Array, Array]:
         np.fill_diagonal(correlation, 1 + ridge)
         precision = np.linalg.inv(correlation)
         scaled = _impute(steps / spread, precision)
-        weights = restraint((scaled @ precision * scaled).sum(axis=1))
+        weights = outlier_weights((scaled @ precision * scaled).sum(axis=1))
         filled = scaled * spread
     return spread, correlation, precision
 
@@ -135,7 +139,7 @@ def _fit_tension(cubes: Sequence[Array], precision: Array) -> Array:
     rough, smooth = (
         _impute(half, precision) @ precision for half in (rows[:, :bands], rows[:, bands:])
     )
-    weights = restraint((rough**2 / np.diag(precision)).sum(axis=1))
+    weights = outlier_weights((rough**2 / np.diag(precision)).sum(axis=1))
     change = rough - smooth
     share = weights @ (rough * change) / np.maximum(weights @ change**2, 1e-300)
     share = np.clip(share, 0, 5 * _MOST_TENSION / (1 + 5 * _MOST_TENSION))

@@ -1,4 +1,8 @@
-"""The stationary heat equation in the holes of one pattern, set up once for many bands."""
+"""The stationary heat equation in the holes of one pattern, set up once for many bands.
+
+At each hole pixel i, Σ (u_i − u_j) = heat_i over its four neighbours j. Known neighbours keep
+their values, and those that are walls are left out, so no heat crosses them.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -19,13 +23,17 @@ _MOST_LEAK = 1e-3
 
 
 class Batch:
-    """Some whole holes. Arrays called padded have the shape of `state`."""
+    """Some whole holes, whose pixels are at `rows` and `cols` of a band.
+
+    `state` tells what each pixel is (`WALL`, `KNOWN`, `HOLE` or `CUT`), with a `BORDER` of walls
+    around the band. Arrays called padded have its shape.
+    """
 
     def __init__(self, state: Array, pixels: Array, smooth: Array | None, number: Array) -> None:
         self._state, self._smooth, self._number = state, smooth, number
         width = state.shape[1]
         self._pixels, links, diagonal, self._rim, self._rim_pixels, self._cut = _link(
-            state.ravel(), width, pixels, number
+            state, pixels, number
         )
         self._multigrid = Multigrid(self._pixels, (len(state), width), links, diagonal)
         self.rows, self.cols = self._unpad(self._pixels)
@@ -36,7 +44,10 @@ class Batch:
         return rows - np.intp(BORDER), cols - np.intp(BORDER)
 
     def leaks(self, wanted: Array) -> bool:
-        """Whether a wanted pixel would move, were the slope across every cut 1 instead of 0."""
+        """Whether ground beyond the array could change a `wanted` pixel (y, x).
+
+        That is, whether one would move if the slope across every cut were 1 instead of 0.
+        """
         if not len(self._cut):
             return False
         load = np.bincount(self._cut, minlength=len(self.rows))
@@ -45,13 +56,19 @@ class Batch:
 
     @cached_property
     def _bends(self) -> tuple[Array, Array, Array, tuple[Array, Array]]:
-        """Where curvature counts; its stencils' nodes; which of those are known, and where."""
+        """The five-pixel crosses over which Δu is penalised.
+
+        Returns their centres; their members' nodes (cross, 5); and for the members that are known
+        pixels, (cross, member) and the position in the band.
+        """
         assert self._smooth is not None
         width = self._state.shape[1]
         cross = np.array([0, -1, 1, -width, width])
-        centres, nodes = _find_bends(
-            self._state.ravel(), self._smooth.ravel(), cross, self._pixels, self._number
-        )
+        most = 5 * len(self._pixels)
+        centres, nodes = np.empty(most, np.int32), np.empty((most, 5), np.uint32)
+        flags = self._state.ravel(), self._smooth.ravel()
+        count = _find_bends(*flags, cross, self._pixels, self._number, centres, nodes)
+        centres, nodes = centres[:count], nodes[:count]
         bend, side = np.nonzero(nodes == len(self._pixels))
         return centres, nodes, np.stack([bend, side]), self._unpad(centres[bend] + cross[side])
 
@@ -109,13 +126,25 @@ def batches(state: Array, wanted: Array, smooth: Array | None) -> tuple[Iterator
     return (Batch(state, part, smooth, number) for part in parts), adrift
 
 
-@compiled()
-def _link(
-    state: Array, width: int, found: Array, number: Array
-) -> tuple[Array, Array, Array, Array, Array, Array]:
-    """Number the pixels, red before black, and list their neighbours of each kind."""
+def _link(state: Array, found: Array, number: Array) -> tuple[Array, ...]:
+    """Number the `found` pixels as nodes, red before black, and list their neighbours.
+
+    Returns each node's pixel, links and diagonal; the node and the known pixel of each contact
+    between the two; and the node of each contact with a cut.
+    """
     count = len(found)
-    pixels = np.empty(count, np.int32)
+    nodes = np.empty(count, np.int32), np.full((count, 4), count, np.uint32), np.zeros(count)
+    rim, rim_pixels, cut = np.empty((3, 4 * count), np.int32)
+    rims, cuts = _walk(state.ravel(), state.shape[1], found, number, *nodes, rim, rim_pixels, cut)
+    return *nodes, rim[:rims].copy(), rim_pixels[:rims].copy(), cut[:cuts].copy()
+
+
+@compiled()
+def _walk(
+    state: Array, width: int, found: Array, number: Array,
+    pixels: Array, links: Array, diagonal: Array, rim: Array, rim_pixels: Array, cut: Array,
+) -> tuple[int, int]:  # fmt: skip
+    count = len(found)
     red, black = 0, count - 1
     for pixel in found:
         y = pixel // width
@@ -124,11 +153,6 @@ def _link(
         else:
             node, red = red, red + 1
         pixels[node], number[pixel] = pixel, node
-
-    links = np.full((count, 4), count, np.uint32)
-    diagonal = np.zeros(count)
-    rim, rim_pixels = np.empty(4 * count, np.int32), np.empty(4 * count, np.int32)
-    cut = np.empty(4 * count, np.int32)
     rims = cuts = 0
     for node in range(count):
         for side, step in enumerate((-1, 1, -width, width)):
@@ -143,16 +167,15 @@ def _link(
             elif state[pixel] == CUT:
                 cut[cuts] = node
                 cuts += 1
-    return pixels, links, diagonal, rim[:rims].copy(), rim_pixels[:rims].copy(), cut[:cuts].copy()
+    return rims, cuts
 
 
 @compiled()
 def _find_bends(
-    state: Array, smooth: Array, cross: Array, pixels: Array, number: Array
-) -> tuple[Array, Array]:
-    """The centres of crosses of known and smooth pixels that include a hole, and their nodes."""
-    centres = np.empty(5 * len(pixels), np.int32)
-    nodes = np.empty((5 * len(pixels), 5), np.uint32)
+    state: Array, smooth: Array, cross: Array, pixels: Array, number: Array,
+    centres: Array, nodes: Array,
+) -> int:  # fmt: skip
+    """List the crosses of known and smooth pixels that include a hole. Returns how many."""
     count = 0
     for pixel in pixels:
         for centre in range(5):
@@ -170,7 +193,7 @@ def _find_bends(
             if usable and first == pixel:
                 centres[count] = pixel + cross[centre]
                 count += 1
-    return centres[:count], nodes[:count]
+    return count
 
 
 @compiled()
@@ -182,10 +205,15 @@ def _spread_bends(nodes: Array, bends: Array, out: Array) -> None:
                 out[nodes[cross, side]] += (4 if side == 0 else -1) * bends[cross]
 
 
-@compiled()
 def _add_bending(nodes: Array, tension: float, x: Array, out: Array) -> None:
+    """out += `tension` Lᵀ L x, where L is the five-point Laplacian at the crosses."""
     bends = np.empty(len(nodes))
+    _measure_bends(nodes, tension, x, bends)
+    _spread_bends(nodes, bends, out[:-1])
+
+
+@compiled()
+def _measure_bends(nodes: Array, tension: float, x: Array, bends: Array) -> None:
     for cross in range(len(nodes)):
         around = x[nodes[cross, 1]] + x[nodes[cross, 2]] + x[nodes[cross, 3]] + x[nodes[cross, 4]]
         bends[cross] = tension * (4 * x[nodes[cross, 0]] - around)
-    _spread_bends(nodes, bends, out[:-1])

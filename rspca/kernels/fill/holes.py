@@ -20,28 +20,35 @@ def narrow_gaps(valid: Array, max_gap: int) -> Array:
         return np.zeros(valid.shape, bool)
     rows, columns = (min(max_gap, size) for size in valid.shape)
     missing = np.pad(~valid, ((0, rows), (0, columns)), constant_values=True)
-    _remove_squares(missing, rows + 1, columns + 1)
+    work = (
+        np.zeros((len(missing), missing.shape[1] + 1), bool),
+        np.empty(missing.shape[1], np.int32),
+    )
+    _remove_squares(missing, rows + 1, columns + 1, *work)
     return missing[: valid.shape[0], : valid.shape[1]]
 
 
 @compiled()
-def _remove_squares(missing: Array, rows: int, columns: int) -> None:
+def _remove_squares(missing: Array, rows: int, columns: int, corner: Array, line: Array) -> None:
+    """Clear every wholly `missing` rectangle of that size. `corner` and `line` are scratch."""
     height, width = missing.shape
-    corner = np.zeros((height, width), np.bool_)  # the lower right one of a missing square
-    cornered = np.zeros(height, np.bool_)
-    tall = np.full(width, rows, np.int32)
+    tall = line  # missing pixels in a row above each column
+    for x in range(width):
+        tall[x] = rows
     for y in range(height):
         run = columns
         for x in range(width):
             tall[x] = (tall[x] + 1) * missing[y, x]
         for x in range(width):
             run = run + 1 if tall[x] >= rows else 0
-            corner[y, x] = run >= columns
-        cornered[y] = corner[y].any()
-    top = np.full(width, height, np.int32)  # of the squares met so far over each column
+            if run >= columns:  # a rectangle's lower right corner; the last column flags its row
+                corner[y, x] = corner[y, width] = True
+    top = line  # of the rectangles met so far over each column
+    for x in range(width):
+        top[x] = height
     for y in range(height - 1, -1, -1):
         left = width
-        for x in range(width - 1 if cornered[y] else -1, -1, -1):
+        for x in range(width - 1 if corner[y, width] else -1, -1, -1):
             if corner[y, x]:
                 left = x - columns + 1
             if x >= left:
@@ -50,7 +57,6 @@ def _remove_squares(missing: Array, rows: int, columns: int) -> None:
             missing[y, x] &= y < top[x]
 
 
-@compiled()
 def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, bool]:
     """Collect the holes that contain a seed and touch a known pixel.
 
@@ -61,6 +67,14 @@ def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, boo
     waiting = state == HOLE
     pixels = np.empty(np.count_nonzero(waiting), np.int64)
     ends = np.empty(len(seeds), np.int64)
+    count, found, adrift = _flood(state, seeds, steps, waiting, pixels, ends)
+    return pixels[:count], ends[:found], adrift
+
+
+@compiled()
+def _flood(
+    state: Array, seeds: Array, steps: Array, waiting: Array, pixels: Array, ends: Array
+) -> tuple[int, int, bool]:
     count = found = 0
     adrift = False
     for seed in seeds:
@@ -86,7 +100,7 @@ def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, boo
             found += 1
         else:
             adrift |= cut
-    return pixels[:count], ends[:found], adrift
+    return count, found, adrift
 
 
 def whole_cells(named: Array, side: int) -> Array:

@@ -10,7 +10,7 @@ from rspca.kernels.fill.guide import Guide
 from rspca.kernels.fill.heat import BORDER, batches
 from rspca.kernels.fill.holes import CUT, HOLE, KNOWN, WALL, narrow_gaps
 from rspca.kernels.fill.slopes import guided_heat
-from rspca.kernels.fill.stencil import Stencil, correct_specks
+from rspca.kernels.fill.stencil import Stencil, correct_single_pixels
 from rspca.kernels.stored import to_stored
 
 Sides = tuple[bool, bool, bool, bool]  # top, bottom, left, right
@@ -101,7 +101,9 @@ def _fill_guided(
     if filled and (stencil := method.stencils[band]):
         at, estimates = map(np.concatenate, zip(*filled, strict=True))
         y, x = np.divmod(at, wanted.shape[1])
-        estimates += correct_specks(values, canvas.valid, canvas.done, y, x, stencil, guide.gain)
+        estimates += correct_single_pixels(
+            values, canvas.valid, canvas.done, y, x, stencil, guide.gain
+        )
         _store(canvas, band, at, estimates)
     return not (strict and adrift)
 

@@ -10,17 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rspca.errors import RspcaError
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
 
 # Merged cells are twice as stiff as the surface they stand for, so their correction falls short.
 _OVERCORRECTION = 1.7
 _MOST_ITERATIONS = 500
+# Weights that are all 1. An array rather than None, so that each loop is compiled once.
+_UNIT = np.empty((0, 4), np.float32)
 
 
 class _Level(NamedTuple):
     links: Array  # (node, 4): the neighbours to the left, right, top and bottom
-    weights: Array | None  # (node, 4); None where all are 1
+    weights: Array  # (node, 4), or `_UNIT`
     inverse: Array  # of the diagonal
     reds: int  # nodes on the red squares of a chessboard, which come first
     parent: Array  # the node of the next level
@@ -39,14 +42,21 @@ class Multigrid:
         self._levels: list[_Level] = []
         y, x = (part.astype(np.int32) for part in np.divmod(pixels, shape[1]))
         reds = len(y) - int(np.count_nonzero((y ^ x) & 1))
-        weights, load = None, np.empty(0)
+        weights, load = _UNIT, np.empty(0)
         while len(y):
             parent, y, x, next_reds = _merge_cells(y, x, links, weights, diagonal)
             correction = np.zeros(len(parent) + 1)
             self._levels.append(
                 _Level(links, weights, 1 / diagonal, reds, parent, load, correction)
             )
-            links, weights, diagonal = _merge_links(parent, len(y), links, weights, diagonal)
+            shape = len(y), 4
+            merged = (
+                np.full(shape, len(y), np.uint32),
+                np.zeros(shape, np.float32),
+                np.zeros(len(y)),
+            )
+            _merge_links(parent, links, weights, diagonal, *merged)
+            links, weights, diagonal = merged
             reds, load = next_reds, np.zeros(len(y) + 1)
 
     def solve(
@@ -54,7 +64,8 @@ class Multigrid:
     ) -> Array:
         """x with (A + E) x = `load`, to about `tolerance` in every element.
 
-        `extra(x, out)` adds E x to `out`, for a positive semidefinite E.
+        `extra(x, out)` adds E x to `out`, for a positive semidefinite E. Raises an error rather
+        than return an x that has not converged.
         """
         residual = np.append(load, 0.0)
         solution, direction, image = (np.zeros_like(residual) for _ in range(3))
@@ -64,20 +75,25 @@ class Multigrid:
             error = self._cycle(0, residual)
             energy, unsettled = _measure(error, residual, tolerance)
             if not unsettled:
-                break
+                return solution[:-1]
             _turn(direction, error, energy / previous)
-            _multiply(self._links, self._diagonal, direction, image)
+            _multiply(self._links, _UNIT, self._diagonal, direction, image)
             if extra is not None:
                 extra(direction, image)
             _advance(solution, residual, direction, image, energy)
             previous = energy
-        return solution[:-1]
+        raise RspcaError(
+            f"The heat equation did not converge in {_MOST_ITERATIONS} steps, for holes of "
+            f"{len(load):,} pixels. Fill smaller areas, or use the plain method."
+        )
 
     def _cycle(self, depth: int, load: Array) -> Array:
         links, weights, inverse, reds, parent, _, x = self._levels[depth]
-        _relax_from_zero(links, weights, inverse, reds, load, x)
+        np.multiply(load[:reds], inverse[:reds], out=x[:reds])  # relaxed from x = 0
+        _relax(links, weights, inverse, load, x, reds, len(links))
         if depth + 1 < len(self._levels):
             coarse = self._levels[depth + 1].load
+            coarse.fill(0)
             _restrict(links, weights, reds, parent, x, coarse)
             _prolong(reds, parent, self._cycle(depth + 1, coarse), x)
             _relax(links, weights, inverse, load, x, reds, len(links))
@@ -85,49 +101,53 @@ class Multigrid:
         return x
 
 
-@compiled()
 def _merge_cells(
-    y: Array, x: Array, links: Array, weights: Array | None, diagonal: Array
+    y: Array, x: Array, links: Array, weights: Array, diagonal: Array
 ) -> tuple[Array, Array, Array, int]:
     """Each node's parent, the parents' coordinates, and how many of them are red.
 
     A node held mostly by fixed neighbours gets no parent: relaxation alone settles it.
     """
+    y, x = y // 2 - y.min() // 2, x // 2 - x.min() // 2
+    number = np.zeros((y.max() + 1, x.max() + 1), np.uint32)
+    parent, first = np.empty(len(y), np.uint32), np.empty(len(y), np.uint32)
+    merged, reds = _number_cells(y, x, links, weights, diagonal, number, parent, first)
+    return parent, y[first[:merged]], x[first[:merged]], reds
+
+
+@compiled()
+def _number_cells(
+    y: Array, x: Array, links: Array, weights: Array, diagonal: Array,
+    number: Array, parent: Array, first: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Number the cells (y, x), red before black. Sets `parent`, and each cell's `first` node."""
     count = len(y)
-    top, left = y.min() // 2, x.min() // 2
-    number = np.zeros((y.max() // 2 - top + 1, x.max() // 2 - left + 1), np.uint32)
-    loose = np.empty(count, np.bool_)
     for node in range(count):
         linked = 0.0
         for side in range(4):
             if links[node, side] < count:
-                linked += 1.0 if weights is None else weights[node, side]
-        loose[node] = 2 * linked > diagonal[node]
-    rows, columns = np.empty(count, np.int32), np.empty(count, np.int32)
+                linked += weights[node, side] if len(weights) else 1.0
+        parent[node] = 2 * linked > diagonal[node]  # for now, whether it gets one
     merged = reds = 0
     for color in range(2):
         reds = merged
         for node in range(count):
-            v, u = (y[node] >> 1) - top, (x[node] >> 1) - left
-            if (v + u) & 1 == color and loose[node] and number[v, u] == 0:
-                rows[merged], columns[merged] = v, u
+            if (y[node] + x[node]) & 1 == color and parent[node] and not number[y[node], x[node]]:
+                first[merged] = node
                 merged += 1
-                number[v, u] = merged
-    parent = np.full(count, merged, np.uint32)
+                number[y[node], x[node]] = merged
     for node in range(count):
-        if loose[node]:
-            parent[node] = number[(y[node] >> 1) - top, (x[node] >> 1) - left] - 1
-    return parent, rows[:merged], columns[:merged], reds
+        parent[node] = number[y[node], x[node]] - 1 if parent[node] else merged
+    return merged, reds
 
 
 @compiled()
 def _merge_links(
-    parent: Array, merged: int, links: Array, weights: Array | None, diagonal: Array
-) -> tuple[Array, Array, Array]:
+    parent: Array, links: Array, weights: Array, diagonal: Array,
+    coarse_links: Array, coarse_weights: Array, coarse_diagonal: Array,
+) -> None:  # fmt: skip
     """The Galerkin operator Pᵀ A P, where P copies a parent's value to its nodes."""
-    coarse_links = np.full((merged, 4), merged, np.uint32)
-    coarse_weights = np.zeros((merged, 4), np.float32)
-    coarse_diagonal = np.zeros(merged)
+    merged = len(coarse_links)
     for node in range(len(parent)):
         cell = parent[node]
         if cell == merged:
@@ -137,47 +157,36 @@ def _merge_links(
             if links[node, side] == len(parent):
                 continue
             other = parent[links[node, side]]
-            weight = 1.0 if weights is None else weights[node, side]
+            weight = weights[node, side] if len(weights) else 1.0
             if other == cell:
                 coarse_diagonal[cell] -= weight
             elif other < merged:
                 coarse_links[cell, side] = other
                 coarse_weights[cell, side] += weight
-    return coarse_links, coarse_weights, coarse_diagonal
 
 
-@compiled()
-def _around(links: Array, weights: Array | None, x: Array, node: int) -> float:
+@compiled(no_cpython_wrapper=True)
+def _around(links: Array, weights: Array, x: Array, node: int) -> float:
     a, b, c, d = x[links[node, 0]], x[links[node, 1]], x[links[node, 2]], x[links[node, 3]]
-    if weights is None:
+    if not len(weights):
         return (a + b) + (c + d)
     return a * weights[node, 0] + b * weights[node, 1] + c * weights[node, 2] + d * weights[node, 3]
 
 
 @compiled()
 def _relax(
-    links: Array, weights: Array | None, inverse: Array, load: Array, x: Array, start: int, end: int
+    links: Array, weights: Array, inverse: Array, load: Array, x: Array, start: int, end: int
 ) -> None:
     for node in range(np.uint64(start), np.uint64(end)):
         x[node] = (load[node] + _around(links, weights, x, node)) * inverse[node]
 
 
 @compiled()
-def _relax_from_zero(
-    links: Array, weights: Array | None, inverse: Array, reds: int, load: Array, x: Array
-) -> None:
-    for node in range(reds):
-        x[node] = load[node] * inverse[node]
-    _relax(links, weights, inverse, load, x, reds, len(links))
-
-
-@compiled()
 def _restrict(
-    links: Array, weights: Array | None, reds: int, parent: Array, x: Array, coarse: Array
+    links: Array, weights: Array, reds: int, parent: Array, x: Array, coarse: Array
 ) -> None:
     # After relaxing from zero, all that is left is the pull of black nodes on red ones.
-    coarse[:] = 0
-    for node in range(reds):
+    for node in range(np.uint64(reds)):
         coarse[parent[node]] += _around(links, weights, x, node)
 
 
@@ -189,9 +198,9 @@ def _prolong(reds: int, parent: Array, coarse: Array, x: Array) -> None:
 
 
 @compiled()
-def _multiply(links: Array, diagonal: Array, x: Array, out: Array) -> None:
-    for node in range(len(links)):
-        out[node] = diagonal[node] * x[node] - _around(links, None, x, node)
+def _multiply(links: Array, weights: Array, diagonal: Array, x: Array, out: Array) -> None:
+    for node in range(np.uint64(len(links))):
+        out[node] = diagonal[node] * x[node] - _around(links, weights, x, node)
 
 
 @compiled(fastmath={"reassoc", "contract"})

@@ -9,8 +9,8 @@ from rspca.kernels.compiled import compiled
 from rspca.kernels.fill.guide import Guide
 from rspca.kernels.stored import to_stored
 
-HALO = 4  # the three sweeps reach 1, 1 and 2 pixels
-_GOOD, _MISSING, _SPECK = 0, 1, 2
+HALO = 4  # the three rounds reach 1, 1 and 2 pixels
+_GOOD, _MISSING, _IMPULSE = 0, 1, 2
 # Edge neighbours, corner neighbours, then those two steps away: the stencil of L².
 _DY = np.array([0, 0, -1, 1, -1, -1, 1, 1, 0, 0, -2, 2])
 _DX = np.array([-1, 1, 0, 0, -1, 1, -1, 1, -2, 2, 0, 0])
@@ -26,26 +26,29 @@ def replace_specks(
     """Overwrite the samples `at` (band, row, column) of C-contiguous `values`.
 
     A sample becomes the mean of its good neighbours; one without any stays. With a guide, it
-    also gets the detail (value − that mean) that the pixel's other bands predict. Each sweep
-    improves on the last where the neighbours in those bands are specks themselves.
+    also gets the detail d (value − that mean) that the pixel's other bands predict:
+    d_u = −P_uu⁻¹ P_uk d_k, where P is the guide's precision, k the bands that are good at the
+    pixel and u the rest. Later rounds use the earlier estimates of neighbouring impulses.
     """
     order = np.argsort(at[1].astype(np.int64) * values.shape[2] + at[2], kind="stable")
     band, row, col = (index[order].astype(np.int64) for index in at)
     state = np.zeros(values.shape, np.uint8) if valid is None else np.logical_not(valid, order="C")
     state = state.view(np.uint8)
-    state[band, row, col] = _SPECK
+    state[band, row, col] = _IMPULSE
 
     nothing = np.zeros(len(values))
-    sweeps = [(nothing, np.zeros((1, 1)), nothing)]
+    rounds = [(nothing, np.zeros((1, 1)), nothing)]
     if guide is not None:
-        sweeps += [(guide.gain, guide.precision, tension) for tension in (nothing, guide.tension)]
+        rounds += [(guide.gain, guide.precision, tension) for tension in (nothing, guide.tension)]
     marks = list(dict.fromkeys(nodata))
     mark_of = np.array([marks.index(mark) for mark in nodata])[band]
     estimates = np.empty(len(band))
     scratch = np.empty(12), np.empty(len(values), np.int64), np.empty(len(values))
-    for gain, precision, tension in sweeps:
+    for gain, precision, tension in rounds:
         system = np.empty((len(precision), len(precision) + 1))
-        _sweep(values, state, band, row, col, gain, precision, tension, estimates, system, *scratch)
+        _estimate(
+            values, state, band, row, col, gain, precision, tension, estimates, system, *scratch
+        )
         for number, mark in enumerate(marks):
             part = (mark_of == number) & np.isfinite(estimates)
             stored = to_stored(estimates[part], values.dtype, mark)
@@ -75,7 +78,7 @@ def _stencil(state: Array, band: int, y: int, x: int, tension: float, weights: A
 
 
 @compiled(error_model="numpy")
-def _sweep(
+def _estimate(
     values: Array,
     state: Array,
     bands: Array,
@@ -90,15 +93,15 @@ def _sweep(
     unknown: Array,
     detail: Array,
 ) -> None:
-    """Estimate every speck from the present values; NaN where there is nothing to go on."""
-    for speck in range(len(bands)):
-        band, y, x = bands[speck], rows[speck], cols[speck]
+    """Estimate every impulse from the present values; NaN where there is nothing to go on."""
+    for number in range(len(bands)):
+        band, y, x = bands[number], rows[number], cols[number]
         reach = _stencil(state, band, y, x, tension[band], weights)
         mean = 0.0 if reach else np.nan
         for n in range(reach):
             if weights[n] != 0:
                 mean += weights[n] * values[band, y + _DY[n], x + _DX[n]]
-        estimates[speck] = mean
+        estimates[number] = mean
         if gain[band] == 0 or reach == 0:
             continue
 
@@ -134,4 +137,4 @@ def _sweep(
                 factor = system[i, below] / system[i, i]
                 for j in range(below, count + 1):
                     system[below, j] -= factor * system[i, j]
-        estimates[speck] += system[count - 1, count] / system[count - 1, count - 1] / gain[band]
+        estimates[number] += system[count - 1, count] / system[count - 1, count - 1] / gain[band]

@@ -1,7 +1,8 @@
 """A learnt correction for one-pixel holes, from the 5×5 pixels around them in several bands.
 
 The heat equation treats all directions alike, and takes the bands to be equally sharp and exactly
-registered. Real sensors are none of these, and a regression on the sample finds out how.
+registered. Real sensors are none of these, and a regression on the sample finds out how: the
+error of the guided solution ≈ Σ w (neighbour − mean of the four nearest), over pixels and bands.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.fill.guide import Guide, restraint
+from rspca.kernels.fill.guide import Guide, outlier_weights
 from rspca.kernels.fill.slopes import choose_guides
 
 REACH = 2
@@ -70,7 +71,7 @@ def _fit(cube: Array, y: Array, x: Array, band: int, guide: Guide) -> Stencil | 
     features, error = _features(details[:, np.isfinite(error)]), error[np.isfinite(error)]
     if len(error) < 4 * features.shape[1]:
         return None
-    root = np.sqrt(restraint((features**2).sum(axis=1) + error**2))
+    root = np.sqrt(outlier_weights((features**2).sum(axis=1) + error**2))
     weights = _validated_ridge(features * root[:, None], error * root)
     return None if weights is None else Stencil(bands[:_MOST_BANDS], weights)
 
@@ -91,7 +92,7 @@ def _validated_ridge(features: Array, target: Array) -> Array | None:
     return np.linalg.solve(sum(grams) + _RIDGES[changes.argmin()] * unit, sum(pulls))
 
 
-def correct_specks(
+def correct_single_pixels(
     values: Array, valid: Array, done: Array, y: Array, x: Array, stencil: Stencil, gain: Array
 ) -> Array:
     """What to add to the filled samples (y, x) of the stencil's band; 0 where it does not fit.
