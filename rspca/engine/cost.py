@@ -1,14 +1,62 @@
-"""What stages declare before any pixel is read."""
+"""What stages declare before any pixel is read. The passes and `--dry-run` both follow it."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Literal, NamedTuple
+
+
+class Pass(NamedTuple):
+    """A reading of whole scenes that a stage needs. Stages that declare equal ones share it."""
+
+    label: str
+    # The run's scene; each scene that is fitted on; or each layer of each that is corrected.
+    over: Literal["scene", "fitted", "corrected"] = "scene"
+    key: Hashable = None  # tells apart passes of one label
+
+
+FITTING = Pass("Fitting", "fitted")
+Want = Literal["extremes", "noise", "exact"]
 
 
 class Cost(NamedTuple):
-    """What a stage needs, known before any pixel is read."""
+    """What one stage needs, or several together."""
 
-    fits: tuple[str, ...] = ()  # its passes before the last; stages share those of one name
-    writes: bool = False  # whether it takes part in the last pass
+    passes: tuple[Pass, ...] = ()
+    wants: frozenset[Want] = frozenset()  # what the fitting pass measures besides the moments
+    writes: bool = False  # whether it leaves a job for a later pass over the area of interest
+    counts: bool = False  # whether it leaves one only if the scene is read anyway
+    basis: str | None = None  # the one that later stages rebuild bands on, unless they name one
     halo: int = 0
     work: int = 0  # bytes per pixel held while a block is computed
     result: int = 0  # bytes per pixel handed back to be written
     fixed: int = 0  # bytes whatever the block size: libraries, samples, caches
+
+    def plus(self, later: Cost) -> Cost:
+        return Cost(
+            tuple(dict.fromkeys(self.passes + later.passes)),
+            self.wants | later.wants,
+            self.writes or later.writes,
+            self.counts or later.counts,
+            later.basis or self.basis,
+            max(self.halo, later.halo),
+            self.work + later.work,
+            self.result + later.result,
+            max(self.fixed, later.fixed),
+        )
+
+    @property
+    def reads(self) -> int:
+        """How often the scene is read, if every raster that the stages make is used."""
+        return len(self.passes) + bool(self.writes or self.result)
+
+
+def fitting_cost(scale: str | None, **wants: bool) -> Cost:
+    """The fitting pass, with what a scaling needs of it and the other `Want`s that are true."""
+    wanted = frozenset(key for key, on in {"extremes": scale == "range", **wants}.items() if on)
+    return Cost((FITTING,), wanted)  # type: ignore[arg-type]
+
+
+def rebuilding_pass(basis: str, channels: Hashable = None) -> Pass:
+    """What fits the coefficients of a basis, on the run's channels unless others are named."""
+    return FITTING if basis == "linear" else Pass("Augmenting", "fitted", (channels, basis))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import cycle
-from typing import Any
+from typing import Any, TypeVar
 
 import rasterio
 from threadpoolctl import ThreadpoolController
@@ -24,6 +24,7 @@ from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
 from rspca.sources.source import Block, Layout, Source
 
+T = TypeVar("T")
 # Given a pass's name and its number of blocks, yields what to call after each block.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
@@ -43,7 +44,7 @@ class Job:
     kernel: Kernel  # runs in a task, so it must pickle
     take: Callable[[Window, Any], None]  # runs in the calling thread, in block order
     finish: Callable[[], None] = lambda: None
-    first: bool = False  # it reads without a halo and needs the patches, which a crop would lose
+    last: bool = False  # it looks at what the other jobs of its task have just read
 
 
 def whole_block(source: Source, read: Reads, window: Window) -> Block:
@@ -77,6 +78,7 @@ class Engine:
         self.settings, self.progress, self.exits = settings, progress, exits
         self.cost = Cost()
         self.passes = 0
+        self.pending: list[Job] = []  # these wait for the next pass over a grid of their size
         self._plans: dict[Any, Plan] = {}
         self._client: Any = None
 
@@ -91,9 +93,32 @@ class Engine:
             self._plans[key] = plan_blocks(layout, self.cost, self.settings, self.workers)
         return self._plans[key]
 
-    def sweep(self, jobs: Sequence[Job], label: str, plan: Plan | None = None) -> None:
+    def reduce(
+        self, source: Source, kernel: Callable[..., T], merge: Callable[[T, T], T], label: str
+    ) -> T:
+        """Make a pass that folds `kernel(source, read, window)` over the blocks with `merge`."""
+        total: list[T] = []
+
+        def take(window: Window, part: T) -> None:
+            total[:] = [merge(total[0], part) if total else part]
+
+        self._with_pending(Job(source.layout, partial(kernel, source), take), label)
+        return total[0]
+
+    def finish(self) -> None:
+        """Do the jobs that are still pending."""
+        while self.pending:
+            self._with_pending(self.pending.pop(), "Writing")
+
+    def _with_pending(self, job: Job, label: str) -> None:
+        window = job.layout.grid.window
+        riders = [other for other in self.pending if other.layout.grid.window == window]
+        self.pending = [other for other in self.pending if other.layout.grid.window != window]
+        self.make_pass([*riders, job], label)
+
+    def make_pass(self, jobs: Sequence[Job], label: str, plan: Plan | None = None) -> None:
         """One pass for jobs whose grids have the same size."""
-        jobs = sorted(jobs, key=lambda job: (not job.first, -job.layout.halo))
+        jobs = sorted(jobs, key=lambda job: (job.last, -job.layout.halo))
         plan = plan or self.plan(jobs[0].layout)
         windows = plan.layout.grid.window.split(plan.rows, plan.columns)
         self.passes += 1

@@ -79,7 +79,7 @@ class Plan:
         waiting = min(self.queued, blocks) - working
         buffers = 1 if self.layout.storage == "plain" else 2  # GDAL's: as stored, and decoded
         sampled = bands * grid.window.size // lattice_step(grid.window.size, bands) ** 2
-        statistics = (8 * bands**2 * (self.queued + 6) + 16 * sampled) * bool(self.cost.fits)
+        statistics = (8 * bands**2 * (self.queued + 6) + 16 * sampled) * bool(self.cost.passes)
         return (
             PROCESS_BYTES
             + self.cost.fixed

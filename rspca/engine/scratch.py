@@ -46,12 +46,18 @@ def worth_decoding(source: Source, passes: int, halo: int) -> bool:
     return True
 
 
+def band_batches(source: Source) -> list[range]:
+    """The bands that each pass of decoding takes."""
+    bands = range(len(source.layout.bands))
+    step = FILES_AT_ONCE if _scattered(source) else len(bands)
+    return [bands[start : start + step] for start in bands[::step]]
+
+
 def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStack | None) -> Source:
     """A copy of the source in scratch space, kept until `exits` closes or else while it is used."""
     layout, bands = source.layout, range(len(source.layout.bands))
     where = parent or Path(tempfile.gettempdir())
     needed = layout.grid.window.size * len(bands) * layout.dtype.itemsize
-    step = FILES_AT_ONCE if _scattered(source) else len(bands)
     picks = []
     with _usable(where):
         where.mkdir(parents=True, exist_ok=True)
@@ -61,8 +67,8 @@ def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStac
             f"Decoding the input needs {math.ceil(needed / 10**6)} MB in {where}. Make room, or "
             "pass --scratch with another folder."
         )
-    for start in bands[::step]:
-        part = source.select(bands[start : start + step])
+    for batch in band_batches(source):
+        part = source.select(batch)
         if part is source:
             plan = engine.plan(layout)
         else:  # fewer bands allow larger blocks, and so fewer reads of each file
@@ -93,7 +99,7 @@ class Decoded(Source):
         self.remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         try:
             job = Job(source.layout, partial(whole_block, source), self._keep)
-            engine.sweep([job], "Decoding", plan)
+            engine.make_pass([job], "Decoding", plan)
         except BaseException:
             self.remove()
             raise

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rspca.pipeline.commands import COMMANDS
-from rspca.pipeline.runner import apply_stages, open_input, started
+from rspca.pipeline.runner import apply_stages, open_for, open_input, started
 from rspca.pipeline.schema import Pipeline, checked
 from rspca.settings.options import Computing, Reading
 from rspca.stages.write import Write
@@ -57,10 +57,10 @@ def write(cube: xarray.DataArray | xarray.Dataset, path: Location, **options: An
     pipeline = checked(Pipeline, computing).model_copy(update={"stages": (stage,)})
     pixels = pixels_behind(cube) if hasattr(cube, "dtype") else None  # type: ignore[arg-type]
     scene = pixels.scene if pixels else scene_of(cube, Reading())
-    with started(pipeline, scene=scene) as state:
-        state.recipe = pixels.made.get("recipe", {}) if pixels else {}
+    with started(pipeline, opened=open_for(pipeline, scene)) as state:
+        state.outputs.recipe = pixels.made.get("recipe", {}) if pixels else {}
         apply_stages(state, pipeline)
-        state.staging.commit()
+        state.outputs.staging.commit()
 
 
 def run(pipeline: Location, *, dry_run: bool = False, **overrides: Any) -> dict[str, Any]:
@@ -92,5 +92,5 @@ def rank(table: Location, **options: Any) -> Any:
     pipeline = COMMANDS["rank"].pipeline(table, options)
     with started(pipeline) as state:
         apply_stages(state, pipeline)
-        state.staging.commit()
-    return state.table
+        state.outputs.staging.commit()
+    return state.results.table

@@ -89,7 +89,7 @@ def area_files(location: str) -> list[Path]:
     return [path.absolute() for path in (file, *beside) if path.exists()]
 
 
-def _located(location: str, grid: Grid) -> tuple[Source, Window]:
+def located_area(location: str, grid: Grid) -> tuple[Source, Window]:
     """An area on `grid`, and the smallest window around it. Refuses one that holds no pixel."""
     area, whole = open_area(location, grid), grid.window
     if isinstance(area, _Polygons):
@@ -116,7 +116,7 @@ def _located(location: str, grid: Grid) -> tuple[Source, Window]:
 
 def clipped(source: Source, area: str) -> Source:
     """`source` cropped to the bounding window of an area, and blanked outside the area."""
-    flags, window = _located(area, source.layout.grid)
+    flags, window = located_area(area, source.layout.grid)
     return Screened(Cropped(source, window), Cropped(flags, window), invert=True)
 
 
@@ -125,7 +125,7 @@ def within(scene: Scene, area: str) -> Scene:
 
     Each layer is cut on its own grid, before resampling, so no outside pixel bleeds into the area.
     """
-    flags, window = _located(area, scene.grid)
+    flags, window = located_area(area, scene.grid)
     native = all(same_grid(layer.layout.grid, scene.grid) for layer in scene.layers)
     return replace(
         scene,

@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections import Counter
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from rspca._version import __version__
 from rspca.engine.passes import Progress, no_progress
 from rspca.errors import RspcaError
 from rspca.io.locations import redact, stem
-from rspca.pipeline.runner import Summary, has_scene, open_for, plan_scene, run_scene
+from rspca.pipeline.runner import Summary, open_for, plan_scene, run_scene
 from rspca.pipeline.schema import Pipeline, map_paths
-from rspca.runtime.matching import check_level, match_bands
-from rspca.runtime.run import Pool, Run
+from rspca.runtime.matching import partners
+from rspca.runtime.run import Run
+from rspca.runtime.scenes import Pool
 from rspca.sources.scene import Scene
 
 RECEIPTS = ".rspca-finished"  # a folder beside the outputs
@@ -98,13 +100,15 @@ def _run_batch(pipeline: Pipeline, progress: Progress, dry_run: bool) -> Summary
     scenes = _scenes(pipeline)
     done: list[Summary] = []
     errors: dict[str, str] = {}
-    pool = _pool(scenes, errors) if pipeline.shared_model and not dry_run else None
+    pool = _pool(scenes, errors) if pipeline.shared_model else None
     with progress("Scenes", len(scenes)) as advance:
         for name, single in scenes.items():
             try:
                 if name not in errors:
                     summary = (
-                        plan_scene(single) if dry_run else _run_resumable(single, no_progress, pool)
+                        plan_scene(single, pool)
+                        if dry_run
+                        else _run_resumable(single, no_progress, pool)
                     )
                     done.append(summary | {"scene": name})
             except RspcaError as error:
@@ -125,11 +129,8 @@ def _pool(scenes: dict[str, Pipeline], errors: dict[str, str]) -> Pool:
     members: dict[str, Scene] = {}
     for name, single in scenes.items():
         try:
-            scene = open_for(single)
-            first = next(iter(members.values()), scene)
-            shared = f"A model shared with {first.name}"
-            check_level(first.level, scene.level, shared, name)
-            match_bands(first.source.layout.bands, scene.source.layout.bands, shared, name)
+            scene = open_for(single)[None][0]
+            partners(next(iter(members.values()), scene), scene)
             members[name] = scene
         except RspcaError as error:
             errors[name] = str(error)
@@ -138,10 +139,9 @@ def _pool(scenes: dict[str, Pipeline], errors: dict[str, str]) -> Pool:
 
 def _run_resumable(single: Pipeline, progress: Progress, pool: Pool | None = None) -> Summary:
     """Run one scene, unless its receipt shows that the very same run wrote the files now there."""
-    scene = open_for(single) if has_scene(single) else None
-    read = [
-        file for one in filter(None, (scene, *(pool.scenes if pool else ()))) for file in one.files
-    ]
+    opened = open_for(single)
+    scenes = chain(*opened.values(), pool.scenes if pool else ())
+    read = [file for scene in scenes for file in scene.files]
     named = map(Path, (*(single.input or ()), *single.side_inputs))
     states = [_state(file) for file in (*read, *named)]
     digest = hashlib.sha256(
@@ -163,12 +163,12 @@ def _run_resumable(single: Pipeline, progress: Progress, pool: Pool | None = Non
 
     def write_receipt(run: Run, summary: Summary) -> None:
         # Before the files take their names, which keeps their state: no kill can fall between.
-        outputs = [_state(run.path(output)) for output in single.outputs]
+        outputs = [_state(run.outputs.path(output)) for output in single.outputs]
         content = {"digest": digest, "outputs": outputs, "summary": summary | {"outputs": []}}
         receipt.parent.mkdir(exist_ok=True)
         receipt.write_text(json.dumps(content), encoding="ascii")
 
-    return run_scene(single, progress, write_receipt, scene=scene, pool=pool, replaceable=ours)
+    return run_scene(single, progress, write_receipt, opened=opened, pool=pool, replaceable=ours)
 
 
 def _portable(single: Pipeline) -> dict[str, Any]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rspca.engine.cost import Cost
 from rspca.engine.passes import Engine, Progress, no_progress
-from rspca.engine.scratch import decoded, worth_decoding
+from rspca.engine.scratch import decoded
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
 from rspca.io.areas import area_files, within
@@ -21,16 +20,17 @@ from rspca.io.locations import is_remote, redact
 from rspca.io.opening.scenes import open_scene
 from rspca.io.raster.dataset import Raster
 from rspca.model import Model
+from rspca.pipeline.planning import declare, predicted_passes, to_decode
 from rspca.pipeline.schema import Pipeline, map_paths
 from rspca.runtime.matching import check_magnitude
-from rspca.runtime.run import Pool, Run
+from rspca.runtime.outputs import Outputs
+from rspca.runtime.results import Results
+from rspca.runtime.run import Run
+from rspca.runtime.scenes import Pool, Scenes
 from rspca.settings.options import Reading
 from rspca.sources.scene import Scene
-from rspca.sources.source import Source
-from rspca.stages.rank import Rank
 
 Summary = dict[str, Any]
-REPORT_BYTES = 120_000_000
 
 
 def open_input(settings: Reading, inputs: Sequence[str] | Raster, frames: bool = False) -> Scene:
@@ -38,11 +38,18 @@ def open_input(settings: Reading, inputs: Sequence[str] | Raster, frames: bool =
     return open_scene(inputs, frames=frames, **reading)
 
 
-def open_for(pipeline: Pipeline) -> Scene:
-    """The scene that the pipeline's stages read."""
+def open_for(pipeline: Pipeline, scene: Scene | None = None) -> dict[Hashable, list[Scene]]:
+    """The run's scene, unless it is given, under None; and each stage's further ones."""
     first = pipeline.stages[0]
-    inputs = [first.scene or ""] if isinstance(first, Rank) else pipeline.input or ()
-    return open_input(pipeline, inputs, frames=first.reads == "frames")
+    files = first.scene_files(pipeline.input or ())
+    if not (scene or files):
+        return {}
+    opened: dict[Hashable, list[Scene]] = {
+        None: [scene or open_input(pipeline, files, frames=first.reads == "frames")]
+    }
+    for stage in pipeline.stages:
+        opened[stage] = [open_input(how, what) for what, how in stage.further_scenes(pipeline)]
+    return opened
 
 
 @contextmanager
@@ -50,33 +57,32 @@ def started(
     pipeline: Pipeline,
     progress: Progress = no_progress,
     *,
-    scene: Scene | None = None,
+    opened: dict[Hashable, list[Scene]] | None = None,
     model: Model | None = None,
     pool: Pool | None = None,
     replaceable: Iterable[Path] = (),
 ) -> Iterator[Run]:
     """A run that has passed every check and has done nothing yet. Leaving removes its traces.
 
-    `scene` and `model` stand in for the files that the pipeline would open.
+    `opened` and `model` stand in for the files that the pipeline would open.
     """
+    reads, inputs = pipeline.stages[0].reads, pipeline.input or ()
+    if reads in ("table", "components") and len(inputs) > 1:
+        raise RspcaError(f"{pipeline.stages[0].name} takes one file, not {len(inputs)}.")
     try:
         with ExitStack() as exits:
             staging = Staging(overwrite=pipeline.overwrite, replaceable=replaceable)
-            run = Run(
-                options=pipeline,
-                stages=pipeline.stages,
-                inputs=pipeline.input or (),
-                opener=(lambda: scene) if scene else partial(open_for, pipeline),
-                engine=Engine(pipeline, progress, exits),
-                staging=exits.enter_context(staging),
-                exits=exits,
-                recipe=map_paths(pipeline.chosen(), lambda value, *_: _file_names(value)),
-                pool=pool or Pool(),
-            )
-            run.recipe.pop("output_dir", None)
-            run.model = run.given = model or (
-                Model.load(pipeline.model) if pipeline.model else None
-            )
+            given = model or (Model.load(pipeline.model) if pipeline.model else None)
+            matched = given if reads == "scene" else None
+            scenes = Scenes(opened or open_for(pipeline), pool or Pool(), matched, pipeline.fit_on)
+            engine = Engine(pipeline, progress, exits)
+            recipe = map_paths(pipeline.chosen(), lambda value, *_: _file_names(value))
+            recipe.pop("output_dir", None)
+            outputs = Outputs(exits.enter_context(staging), engine, scenes, pipeline.aoi, recipe)
+            run = Run(pipeline, inputs, reads, given, scenes, engine, Results(), outputs)
+            for stage in pipeline.stages:
+                if stage.place == 0:
+                    scenes.corrections[stage] = partial(stage.correct, run=run)
             _check(run, pipeline)
             yield run
     except OSError as error:
@@ -94,111 +100,90 @@ def _file_names(value: Any) -> Any:
     return re.sub(r'^(\w{2,}:(?://|")?)?.*[/\\](?=.)', r"\1", value)
 
 
-def has_scene(pipeline: Pipeline) -> bool:
-    return not any(isinstance(stage, Rank) and not stage.scene for stage in pipeline.stages)
-
-
 def _check(run: Run, pipeline: Pipeline) -> None:
-    if pipeline.stages[0].reads in ("table", "components") and len(run.inputs) > 1:
-        raise RspcaError(f"{pipeline.stages[0].name} takes one file, not {len(run.inputs)}.")
-    if has_scene(pipeline):
-        run.notes += run.original.notes
-        costs = [stage.cost(run.original.complete.layout, bool(run.given)) for stage in run.stages]
-        run.engine.cost = Cost(
-            fits=tuple(dict.fromkeys(name for cost in costs for name in cost.fits)),
-            writes=any(cost.writes for cost in costs),
-            halo=max(cost.halo for cost in costs),
-            work=sum(cost.work for cost in costs),
-            result=sum(cost.result for cost in costs),
-            fixed=max(cost.fixed for cost in costs) + REPORT_BYTES * bool(pipeline.report),
-        )
-        run.engine.plan(run.original.complete.layout)
-        if run.given and pipeline.stages[0].reads == "scene":
-            _check_model(run, run.given)
+    if run.scenes.opened:
+        run.results.notes += run.scenes.original.notes
+        declare(run, pipeline)
+        for scene in run.scenes.all:
+            run.engine.plan(scene.complete.layout)
+        if run.scenes.given:
+            _check_model(run, run.scenes.given)
         for area in filter(None, (pipeline.aoi, pipeline.fit_on)):
-            within(run.original, area)
-    for stage in run.stages:
+            within(run.scenes.original, area)
+    for stage in pipeline.stages:
         stage.check(run)
 
 
 def _check_model(run: Run, model: Model) -> None:
-    source = run.source
-    if run.reads_everything:
+    run.results.partners = {
+        one.name: band for one, band in zip(model.bands, run.bands, strict=True)
+    }
+    if run.engine.cost.reads:
+        source = run.scenes.bands_of(run.scenes.original)
         grid = source.layout.grid
         centre = grid.window._replace(top=grid.height // 2, left=grid.width // 2, height=1, width=1)
         block = source.read_around(centre, 32)
         pixels = block.values.reshape(len(model.bands), -1)
         pixels = pixels if block.valid is None else pixels[:, block.valid.ravel()]
         physical = (pixels.T * source.layout.scales + source.layout.offsets).T
-        check_magnitude(model, physical, "the model", run.original.name)
+        check_magnitude(model, physical, "the model", run.name)
 
 
-def input_files(run: Run, pipeline: Pipeline) -> list[str]:
-    scenes = [run.original, *run.pool.scenes] if has_scene(pipeline) else []
+def input_files(pipeline: Pipeline, scenes: Scenes) -> list[str]:
+    """Every file that a run reads."""
     return [
-        *run.inputs,
+        *(pipeline.input or ()),
         *(str(file) for side in pipeline.side_inputs for file in area_files(side)),
-        *(str(file) for scene in scenes for file in scene.files),
+        *(str(file) for scene in (*scenes.all, *scenes.pool.scenes) for file in scene.files),
     ]
-
-
-def _passes(run: Run) -> list[str]:
-    return [*run.engine.cost.fits, *["Writing"] * run.engine.cost.writes]
-
-
-def _to_decode(run: Run, pipeline: Pipeline) -> list[Source]:
-    if not run.reads_everything or (pipeline.scheduler and not pipeline.scratch):
-        return []  # a cluster's workers see only a folder that the user knows to be shared
-    passes, halo = len(_passes(run)), run.engine.cost.halo
-    return [layer for layer in run.original.layers if worth_decoding(layer, passes, halo)]
 
 
 def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
     """Do the work and write the outputs under temporary names.
 
-    A `lazy` run without outputs only fits: its product is computed when it is read.
+    A `lazy` run without outputs only fits: its raster is computed when it is read.
     """
-    files = input_files(run, pipeline)
+    files = input_files(pipeline, run.scenes)
     for output in pipeline.outputs:
-        run.staging.reserve(output, files)
-    if costly := _to_decode(run, pipeline):
+        run.outputs.staging.reserve(output, files)
+    if costly := to_decode(run):
         beside = [Path(output).parent for output in pipeline.outputs]
         folder = Path(pipeline.scratch) if pipeline.scratch else next(iter(beside), None)
-        exits = None if lazy else run.exits
-        run.original = run.scene = run.original.with_layers(
-            lambda layer: decoded(layer, run.engine, folder, exits) if layer in costly else layer
-        )
-    for stage in run.stages:
+        exits = None if lazy else run.engine.exits
+        copies = {layer: decoded(layer, run.engine, folder, exits) for layer in costly}
+        for scenes in run.scenes.opened.values():
+            scenes[:] = [scene.with_layers(lambda one: copies.get(one, one)) for scene in scenes]
+    for stage in pipeline.stages:
         stage.apply(run)
     if pipeline.report:
+        from rspca.report.gather.findings import write_report
         from rspca.report.gather.previews import follow_previews
 
-        follow_previews(run)
+        previews = follow_previews(run)
     if pipeline.outputs:
-        run.finish()
-    if pipeline.save_model and run.model:
-        run.path(pipeline.save_model).write_text(run.model.to_json(), encoding="ascii")
+        run.engine.finish()
+    if pipeline.save_model and (model := run.results.model or run.given):
+        run.outputs.path(pipeline.save_model).write_text(model.to_json(), encoding="ascii")
     if pipeline.report:
-        from rspca.report.gather.findings import write_report
-
-        write_report(run, summarise(run, pipeline), run.path(pipeline.report))
+        paths = [*files, *pipeline.side_inputs, *pipeline.outputs]
+        write_report(run, summarise(run, pipeline), previews, paths)
 
 
 def summarise(run: Run, pipeline: Pipeline) -> Summary:
+    """What `--json` prints."""
     summary: Summary = {}
-    if has_scene(pipeline):
-        model = run.model
-        bands = run.in_scene(model.bands) if model else (run.product or run.source).layout.bands
-        summary = {
-            "scene": run.original.name,
-            "bands": [
-                {"name": band.name, "wavelength": band.wavelength, "group": None}
-                | run.band_facts.get(band.name, {})
-                for band in bands
-            ],
-        }
-    passes = {"passes": run.engine.passes}
-    return summary | run.summary | passes | {"outputs": pipeline.outputs, "notes": run.notes}
+    results = run.results
+    if run.scenes.opened:
+        model = results.fits[-1].model if results.fits else run.given
+        bands = model.bands if model else (results.raster or run.source).layout.bands
+        summary["scene"] = run.name
+        summary["bands"] = [
+            {"name": band.name, "wavelength": band.wavelength, "group": None}
+            | results.bands.get(band.name, {})
+            for band in map(results.in_scene, bands)
+        ]
+    closing = {"passes": run.engine.passes, "outputs": pipeline.outputs, "notes": results.notes}
+    return summary | results.summary | closing
 
 
 def run_scene(
@@ -213,26 +198,26 @@ def run_scene(
         apply_stages(run, pipeline)
         summary = summarise(run, pipeline) | {"seconds": round(time.perf_counter() - start, 2)}
         before_commit(run, summary)
-        run.staging.commit()
+        run.outputs.staging.commit()
     return summary
 
 
-def plan_scene(pipeline: Pipeline) -> Summary:
+def plan_scene(pipeline: Pipeline, pool: Pool | None = None) -> Summary:
     """What a run would do: its passes, its peak memory and its outputs."""
-    with started(pipeline) as run:
-        files = input_files(run, pipeline)
+    with started(pipeline, pool=pool) as run:
+        files = input_files(pipeline, run.scenes)
         for output in map(Path, pipeline.outputs):
             check_output(output, True, files)
             if output.exists() and not pipeline.overwrite:
-                run.note(f"{output} exists, so the run will need --overwrite.")
+                run.results.note(f"{output} exists, so the run will need --overwrite.")
         summary: Summary = {"dry_run": True, "passes": []}
-        if has_scene(pipeline):
-            plan = run.engine.plan(run.original.complete.layout)
+        if run.scenes.opened:
+            plan = run.engine.plan(run.layout)
             summary |= {
-                "scene": run.original.name,
-                "passes": ["Decoding"] * bool(_to_decode(run, pipeline)) + _passes(run),
+                "scene": run.name,
+                "passes": predicted_passes(run, pipeline),
                 "block": [plan.rows, plan.columns],
                 "workers": plan.workers,
                 "memory_mb": math.ceil(plan.peak_bytes / 10**6),
             }
-        return summary | {"outputs": pipeline.outputs, "notes": run.notes}
+        return summary | {"outputs": pipeline.outputs, "notes": run.results.notes}

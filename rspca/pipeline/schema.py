@@ -15,7 +15,6 @@ from rspca.settings.options import Computing, Options, Reading
 from rspca.stages.base import RasterStage, Stage
 from rspca.stages.catalog import STAGES
 from rspca.stages.inpaint import Inpaint
-from rspca.stages.rank import Rank
 
 MOST_STAGES = 100
 Place = tuple[str | int, ...]  # keys and list positions that lead to a setting
@@ -197,7 +196,11 @@ def _check_order(pipeline: Pipeline) -> None:
     stages = pipeline.stages
     for index, stage in enumerate(stages):
         place, earlier = ("stages", index, stage.name), [one.name for one in stages[:index]]
-        later = [one.name for one in stages[index + 1 :] if one.place < stage.place]
+        later = [
+            one.name
+            for one in stages[index + 1 :]
+            if one.place < stage.place or (stage.name, one.name) == ("inpaint", "detect")
+        ]
         if later:
             raise SettingError(place, f"must come after {later[0]}.")
         if stage.reads != "scene" and len(stages) > 1:
@@ -217,7 +220,7 @@ def _check_applicable(pipeline: Pipeline) -> None:
     """Refuse settings that would have no effect."""
     stages = pipeline.stages
     fits = any(stage.makes_model and stage.reads != "components" for stage in stages)
-    sceneless = any(isinstance(stage, Rank) and not stage.scene for stage in stages)
+    sceneless = not stages[0].scene_files(["the input"])
     makers = [stage for stage in stages if stage.makes_model]
     pointless = {
         "model": not (makers and all(stage.reuses_model for stage in makers))

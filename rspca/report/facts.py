@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rspca.kernels import Array
-from rspca.model import Model, ModelBand, Transform
+from rspca.model import Model, ModelBand
+from rspca.runtime.results import ChipSpace, Fit
 from rspca.sources.grid import Grid
 from rspca.sources.source import Band
 
 Bands = Sequence[Band] | Sequence[ModelBand]
 Spectra = tuple[str, Mapping[str, Array]]  # a title, and per-band values by what they are
-
-COLOR_SPACES = ("ycrcb", "optimal")
-SEQUENCES = ("frames", "pixels")
 
 
 class Thumbnail(NamedTuple):
@@ -35,27 +33,6 @@ class Crop(NamedTuple):
     before: Array
     after: Array
     change: tuple[float, float] | None = None  # of the impulse at (row, col)
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model, and which of its transforms a stage used."""
-
-    model: Model
-    transform: Transform
-
-    @property
-    def is_channels(self) -> bool:
-        return self.transform is self.model.channels
-
-    @property
-    def kind(self) -> str:
-        """One of channels, colorspace, sequence and components."""
-        if self.is_channels:
-            return "channels"
-        if self.transform.method in COLOR_SPACES:
-            return "colorspace"
-        return "sequence" if self.transform.method in SEQUENCES else "components"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,13 +68,6 @@ class Regions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Objects:
-    basis_images: Array  # (image, y, x)
-    eigenvalues: Sequence[float]
-    coordinates: Array  # (object, component); NaN where not measured
-
-
-@dataclass(frozen=True, kw_only=True)
 class Findings:
     name: str
     summary: Mapping[str, Any]
@@ -117,4 +87,4 @@ class Findings:
     rebuilding: Rebuilding | None = None
     spectra: Sequence[Spectra] = ()
     regions: Regions | None = None
-    objects: Objects | None = None
+    objects: ChipSpace | None = None

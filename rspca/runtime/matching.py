@@ -7,7 +7,8 @@ import numpy as np
 from rspca.errors import RspcaError, listed
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand
-from rspca.sources.source import Band
+from rspca.sources.scene import Scene
+from rspca.sources.source import Band, Source
 
 OTHER_UNITS = 50
 
@@ -44,12 +45,16 @@ def match_bands(
     return [partners[slot] for slot in range(len(wanted))]
 
 
-def check_level(wanted: str | None, level: str | None, model: str, scene: str) -> None:
-    if wanted and level and wanted != level:
+def partners(like: Model | Scene, scene: Scene) -> Source:
+    """The bands of `scene` that match those of a model, or of the scene that it is shared with."""
+    name = "The model" if isinstance(like, Model) else f"A model shared with {like.name}"
+    wanted = like.bands if isinstance(like, Model) else like.source.layout.bands
+    if like.level and scene.level and like.level != scene.level:
         raise RspcaError(
-            f"{model} holds {wanted} data, but {scene} is {level}. "
+            f"{name} holds {like.level} data, but {scene.name} is {scene.level}. "
             "Fit a model on scenes of the same processing level."
         )
+    return scene.source.select(match_bands(wanted, scene.source.layout.bands, name, scene.name))
 
 
 def check_magnitude(model: Model, pixels: Array, name: str, scene: str) -> None:

@@ -17,7 +17,6 @@ from rspca.kernels import Array
 from rspca.kernels.fit import chips
 from rspca.kernels.missing import physical
 from rspca.runtime.run import Run
-from rspca.runtime.statistics import reduce_blocks
 from rspca.sources.derived import Derived, Reads
 from rspca.sources.grid import Grid, Window
 from rspca.sources.linear import derived_layout
@@ -144,7 +143,7 @@ def band_means(run: Run, source: Source, objects: Objects) -> Array:
     bands = len(source.layout.bands)
     sums = np.zeros((2, len(objects.boxes), bands + 1))
     kernel = partial(_block_sums, objects)
-    for touched, index, part in reduce_blocks(run, source, kernel, list.__iadd__, "Averaging"):
+    for touched, index, part in run.engine.reduce(source, kernel, list.__iadd__, "Averaging"):
         sums[touched, index] += part
     chosen = np.where(sums[0, :, -1:] > 0, sums[0], sums[1])
     with np.errstate(invalid="ignore"):
@@ -182,7 +181,7 @@ def add_fields(run: Run, frame: Any, fields: dict[str, Any]) -> Any:
                 name += "_"
             renamed[column] = name
     if renamed:
-        run.note(
+        run.results.note(
             f"To make room for the results, these fields were renamed: {listed(renamed.values())}."
         )
     return pandas.concat(

@@ -1,147 +1,91 @@
-"""Count, map and keep the samples that cleaning replaces, without holding them all."""
+"""Have a pass count the samples that are replaced, and keep them as points."""
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
 from rspca.engine.passes import Job
+from rspca.io.areas import open_area
 from rspca.kernels import Array
 from rspca.runtime.run import Run
-from rspca.sources.derived import Derived, Reads
-from rspca.sources.grid import Grid, Window
-from rspca.sources.linear import derived_layout
-from rspca.sources.source import PATCH, Band, Block, Source
-from rspca.stages.detect import Detect
+from rspca.runtime.tally import Repairs, Tally
+from rspca.sources.edits import PATCH
+from rspca.sources.grid import Window
+from rspca.sources.repair import Repaired, repair
 
 BATCH = 100_000  # points written at once
-EXAMPLES = 2000  # patches kept for the report
-MAP_CELLS = 256  # along the longer side of the report's map
 
 
-class Replacements:
-    """What one pass over a cleaned source found."""
+def tally_of(run: Run, points: str | None = None) -> Tally:
+    """The run's tally. The first call has the next pass fill it, and write the `points` file.
 
-    def __init__(self, source: Source, native: list[Grid]) -> None:
-        self.bands, self.grid, self.native = source.layout.bands, source.layout.grid, native
-        self.impulses = np.zeros(len(self.bands), int)
-        self.named = np.zeros(len(self.bands), int)  # valid samples in areas the user named
-        self.gaps: Array | None = None  # (2, band): filled, and left missing
-        self.strongest = np.zeros(0, PATCH)  # by falling score
-        self.cell = -(-max(self.grid.height, self.grid.width) // MAP_CELLS)
-        self.density = np.zeros([-(-side // self.cell) for side in self.grid.window.shape], int)
-
-    def add(self, patches: Array, gaps: Array | None) -> None:
-        if gaps is not None:
-            self.gaps = gaps if self.gaps is None else self.gaps + gaps
-        if not len(patches):
-            return
-        found = np.isfinite(patches["score"])
-        self.named += np.bincount(patches["band"][~found], minlength=len(self.bands))
-        patches = patches[found]
-        self.impulses += np.bincount(patches["band"], minlength=len(self.bands))
-        rows, columns = grid_pixels(patches, self.native, self.grid, self.grid.window)
-        np.add.at(self.density, (rows // self.cell, columns // self.cell), 1)
-        if len(self.strongest) == EXAMPLES:
-            patches = patches[patches["score"] > self.strongest["score"][-1]]
-        both = np.concatenate([self.strongest, patches])
-        self.strongest = both[np.argsort(-both["score"], kind="stable")[:EXAMPLES]]
+    Where no correction repairs the scene, it counts what the scene's detector would replace.
+    """
+    if run.results.tally:
+        return run.results.tally
+    steps = [run.scenes.after(stage) for stage in run.scenes.corrections]
+    new = (one for one in steps if one.layers[0] is not run.scenes.original.layers[0])
+    applied = next((one for one in new if isinstance(one.layers[0], Repaired)), None)
+    scene = applied or steps[-1]
+    if detector := scene.detector:
+        scene = scene.with_layers(lambda layer: repair(layer, finder=detector(layer)))
+    layer_of, aoi = np.array([layer for _, layer, _ in scene.places]), run.options.aoi
+    repairs = Repairs(
+        cast(tuple[Repaired, ...], scene.layers),
+        [np.flatnonzero(layer_of == number) for number in range(len(scene.layers))],
+        [open_area(aoi, layer.layout.grid) if aoi else None for layer in scene.layers],
+        scene.grid,
+        run.outputs.window,
+    )
+    run.results.tally = Tally(repairs, run.outputs.part(scene.complete).layout, bool(applied))
+    if run.engine.cost.counts:
+        _follow(run, run.results.tally, points)
+    return run.results.tally
 
 
-def coordinates(patches: Array, native: list[Grid]) -> tuple[Array, Array]:
-    """x and y of the centres of patches, each on its band's native grid."""
-    a, b, c, d, e, f = np.array([tuple(grid.affine)[:6] for grid in native])[patches["band"]].T
-    columns, rows = patches["col"] + 0.5, patches["row"] + 0.5
-    return a * columns + b * rows + c, d * columns + e * rows + f
-
-
-def grid_pixels(
-    patches: Array, native: list[Grid], grid: Grid, window: Window
-) -> tuple[Array, Array]:
-    """The rows and columns of patches in a window of `grid`."""
-    columns, rows = ~grid.affine * coordinates(patches, native)
-    rows = (np.floor(rows + 1e-6).astype(int) - window.top).clip(0, window.height - 1)
-    return rows, (np.floor(columns + 1e-6).astype(int) - window.left).clip(0, window.width - 1)
-
-
-class ImpulseMask(Derived):
-    """uint8, per band: 1 where a sample was replaced."""
-
-    def __init__(self, cleaned: Source, native: list[Grid]) -> None:
-        self.cleaned, self.native = cleaned, native
-        self.layout = replace(
-            derived_layout(cleaned.layout, (), "a mask of impulses"),
-            bands=tuple(Band(band.name) for band in cleaned.layout.bands),
-            dtype=np.dtype(np.uint8),
-        )
-
-    def derive(self, read: Reads, window: Window) -> Block:
-        patches, _ = _found(self.cleaned, read, window)
-        values = np.zeros((len(self.layout.bands), *window.shape), np.uint8)
-        values[patches["band"], *grid_pixels(patches, self.native, self.layout.grid, window)] = 1
-        return Block(window, values, self.layout.nodata)
-
-
-def _found(source: Source, read: Reads, window: Window) -> tuple[Array, Array | None]:
-    block = read(source, window)
-    return np.zeros(0, PATCH) if block.patches is None else block.patches, block.gaps
-
-
-def follow_replacements(run: Run, cleaned: Source) -> None:
-    """Have the next pass count what is replaced, and write the files that `detect` asks for."""
-    detect = next((stage for stage in run.stages if isinstance(stage, Detect)), None)
-    points = detect.impulses if detect else None
-    mask = detect.impulse_mask if detect else None
-    if not (points or mask or run.reads_everything or run.stages[-1].place < 2):
-        return
-    source = run.written(cleaned)
-    grids = {band.name: one.layout.grid for one in run.original.layers for band in one.layout.bands}
-    native = [grids[band.name] for band in source.layout.bands]
-    run.replacements = tally = Replacements(source, native)
-    spill: IO[bytes] | None = None
+def _follow(run: Run, tally: Tally, points: str | None) -> None:
+    spill = None
     if points:
-        spill = run.exits.enter_context(run.path(points).with_name("patches").open("w+b"))
+        folder = run.outputs.path(points).parent
+        spill = run.engine.exits.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
 
-    def take(window: Window, found: tuple[Array, Array | None]) -> None:
+    def take(window: Window, found: tuple[Array, Array]) -> None:
         tally.add(*found)
         if spill:
             spill.write(found[0].tobytes())
 
     def finish() -> None:
-        if detect:
-            run.record(tally.bands, impulses=tally.impulses)
-        if tally.gaps is not None:
-            run.record(tally.bands, filled=tally.gaps[0] + tally.named, unfilled=tally.gaps[1])
+        tally.counted = True
+        if tally.gate is not None:
+            run.results.record(tally.bands, impulses=tally.impulses)
+        if tally.fills:
+            run.results.record(tally.bands, filled=tally.filled, unfilled=tally.unfilled)
         if spill and points:
             from rspca.io.vector.writing import write_table
 
-            write_table(run.path(points), points, _points(spill, tally, points))
-            spill.close()
-            Path(spill.name).unlink()
+            with spill:
+                write_table(run.outputs.path(points), points, _points(spill, tally, points))
 
-    run.pending.append(Job(source.layout, partial(_found, source), take, finish, first=True))
-    if mask:
-        run.write_whole(ImpulseMask(source, native), mask, compress="deflate", first=True)
+    run.engine.pending.append(Job(tally.layout, tally.repairs.counted, take, finish, last=True))
 
 
-def _points(spill: IO[bytes], tally: Replacements, name: str) -> Iterator[Any]:
+def _points(spill: IO[bytes], tally: Tally, name: str) -> Iterator[Any]:
     """The spilled patches as frames of points; one empty frame if there are none."""
     import geopandas
 
-    names = np.array([band.name for band in tally.bands], object)
+    names, grid = np.array([band.name for band in tally.bands], object), tally.repairs.grid
     size = spill.tell()
     spill.seek(0)
     for _ in range(0, size or 1, BATCH * PATCH.itemsize):
         patches = np.frombuffer(spill.read(BATCH * PATCH.itemsize), PATCH)
-        x, y = coordinates(patches, tally.native)
+        x, y = grid.affine * tuple(tally.repairs.place(patches)[::-1])
         columns = {field: patches[field].copy() for field in PATCH.names or ()}
         columns |= {"band": patches["band"] + 1, "name": names[patches["band"]]}
         if name.lower().endswith(".csv"):
             columns |= {"x": x, "y": y}
-        crs = tally.grid.crs.to_wkt() if tally.grid.crs and tally.grid.transform else None
+        crs = grid.crs.to_wkt() if grid.crs and grid.transform else None
         yield geopandas.GeoDataFrame(columns, geometry=geopandas.points_from_xy(x, y), crs=crs)

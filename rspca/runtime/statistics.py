@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from functools import partial, reduce
 
 import numpy as np
 
-from rspca.engine.passes import Job
+from rspca.engine.cost import FITTING, Want
 from rspca.errors import RspcaError
 from rspca.kernels import Array
 from rspca.kernels.fit.moments import Moments, block_moments, merge_moments, neighbour_moments
@@ -24,58 +23,42 @@ FEWEST_SAMPLED = 5000  # pixels, for percentiles
 MANY_BANDS, MANY_PIXELS = 32, 2_000_000
 
 
-class Wanted(NamedTuple):
-    extremes: bool = False
-    noise: bool = False
-    exact: bool = False  # the smallest eigenvalues matter too
-
-
 @dataclass(frozen=True)
 class Statistics:
-    wanted: Wanted
     moments: Moments
     sample: Array  # (band, pixel)
     noise: Moments  # of neighbours' differences; empty unless wanted
     cloudy: int  # pixels kept out of the fit
 
 
-def reduce_blocks(
-    run: Run,
-    source: Source,
-    kernel: Callable[..., Any],
-    merge: Callable[[Any, Any], Any],
-    label: str,
-) -> Any:
-    """One pass that folds `kernel(source, read, window)` over the blocks with `merge`."""
-    total: list[Any] = []
-
-    def take(window: Window, part: Any) -> None:
-        total[:] = [merge(total[0], part) if total else part]
-
-    run.sweep(Job(source.layout, partial(kernel, source), take), label)
-    return total[0]
-
-
-def measure(run: Run, wanted: Wanted) -> Statistics:
-    """Statistics of everything that is fitted on, measured once for all stages."""
-    known = run.pool.measured.get("statistics")
-    if known is None or any(want > have for want, have in zip(wanted, known.wanted, strict=True)):
-        known = run.pool.measured["statistics"] = _measure(run, wanted)
+def measure(run: Run) -> Statistics:
+    """Statistics of everything that is fitted on: all that the stages declared, measured once."""
+    if FITTING not in run.scenes.pool.measured:
+        run.scenes.pool.measured[FITTING] = _measure(run)
+    known = run.scenes.pool.measured[FITTING]
     if known.cloudy:
         share = known.cloudy / (known.cloudy + known.moments.count)
-        run.summary["cloud_share"] = share
-        run.note(f"Cloud, cirrus and shadow cover {share:.1%} and stay out of the fit.")
-    run.summary["pixels_used"] = known.moments.count
+        run.results.summary["cloud_share"] = share
+        run.results.note(f"Cloud, cirrus and shadow cover {share:.1%} and stay out of the fit.")
+    run.results.summary["pixels_used"] = known.moments.count
     return known
 
 
-def _measure(run: Run, wanted: Wanted) -> Statistics:
-    sources = run.fit_sources
+def _measure(run: Run) -> Statistics:
+    sources = run.scenes.fitted
     bands = len(sources[0].layout.bands)
     pixels = sum(source.layout.grid.window.size for source in sources)
-    exact = wanted.exact or bands <= MANY_BANDS or pixels < MANY_PIXELS
-    wanted = wanted._replace(exact=exact)
-    found = _sweep_all(run, wanted, lattice_step(pixels, bands))
+    wants = run.engine.cost.wants
+    if bands <= MANY_BANDS or pixels < MANY_PIXELS:
+        wants |= {"exact"}
+
+    def sampling(step: int) -> Statistics:
+        kernel = partial(_block, wants, step)
+        parts = (run.engine.reduce(source, kernel, _merge, FITTING.label) for source in sources)
+        moments, samples, noise, cloudy = reduce(_merge, parts)
+        return Statistics(moments, np.concatenate(samples, axis=1), noise, cloudy)
+
+    found = sampling(lattice_step(pixels, bands))
     count = found.moments.count
     if count < 2:
         raise RspcaError(_why_empty(run, found))
@@ -83,28 +66,18 @@ def _measure(run: Run, wanted: Wanted) -> Statistics:
         FEWEST_SAMPLED, count // lattice_step(count, bands) ** 2 // 2 + 1
     ):
         # The valid pixels are so small a part of the scene that the lattice missed them.
-        found = _sweep_all(run, wanted, lattice_step(count, bands))
+        found = sampling(lattice_step(count, bands))
     return found
-
-
-def _sweep_all(run: Run, wanted: Wanted, step: int) -> Statistics:
-    total = None
-    for source in run.fit_sources:
-        part = reduce_blocks(run, source, partial(_block, wanted, step), _merge, "Fitting")
-        total = part if total is None else _merge(total, part)
-    assert total
-    moments, samples, noise, cloudy = total
-    return Statistics(wanted, moments, np.concatenate(samples, axis=1), noise, cloudy)
 
 
 _Part = tuple[Moments, list[Array], Moments, int]
 
 
-def _block(wanted: Wanted, step: int, source: Source, read: Reads, window: Window) -> _Part:
+def _block(wants: frozenset[Want], step: int, source: Source, read: Reads, window: Window) -> _Part:
     scales, offsets = source.layout.scales, source.layout.offsets
-    precision = np.float64 if wanted.exact else np.result_type(source.layout.dtype, np.float32)
+    precision = np.float64 if "exact" in wants else np.result_type(source.layout.dtype, np.float32)
     noise = Moments.empty(0)
-    if wanted.noise:
+    if "noise" in wants:
         # Each pair belongs to the block that holds its upper left pixel.
         pairs = read(source, window._replace(height=window.height + 1, width=window.width + 1))
         noise = neighbour_moments(pairs.values, pairs.fitted, precision).rescaled(
@@ -112,7 +85,7 @@ def _block(wanted: Wanted, step: int, source: Source, read: Reads, window: Windo
         )
     block = read(source, window)
     fitted = block.fitted
-    moments = block_moments(block.values, fitted, extremes=wanted.extremes, precision=precision)
+    moments = block_moments(block.values, fitted, extremes="extremes" in wants, precision=precision)
     sample = lattice_pixels(block.values, fitted, window.top, window.left, step)
     cloudy = 0 if block.fit is None else window.size - int(np.count_nonzero(block.fit))
     return moments.rescaled(scales, offsets), [(sample.T * scales + offsets).T], noise, cloudy
@@ -124,12 +97,12 @@ def _merge(a: _Part, b: _Part) -> _Part:
 
 
 def _why_empty(run: Run, found: Statistics) -> str:
-    source, name = run.fit_sources[0], run.original.name
+    source, name = run.scenes.fitted[0], run.name
     if found.moments.count:
         return f"{name} has only one valid pixel, and a fit needs more."
     if found.cloudy:
         return f"{name} has no valid pixel free of cloud. Fit on another scene, and use --model."
-    common = reduce_blocks(run, source, _common_pixels, np.add, "Looking for valid pixels")
+    common = run.engine.reduce(source, _common_pixels, operator.add, "Looking for valid pixels")
     names = [band.name for band in source.layout.bands]
     where = f" inside {run.options.fit_on}" if run.options.fit_on else ""
     if not common.any():

@@ -12,13 +12,24 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.sources.grid import Window
-from rspca.sources.source import PATCH, Block
+from rspca.sources.source import Block
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 1024  # what an entry without edits is charged
 _CELL = 256  # side of the lattice by which entries are looked up
 
 Cell = tuple[int, ...]
+# One valid sample that was given another value.
+PATCH = np.dtype(
+    [
+        ("band", "i4"),  # from 0
+        ("row", "i4"),  # on the band's native grid
+        ("col", "i4"),
+        ("original", "f8"),  # stored units
+        ("replacement", "f8"),
+        ("score", "f4"),  # the detector's; NaN for a valid sample in an area the user named
+    ]
+)
 
 
 class Edits(NamedTuple):
@@ -54,38 +65,44 @@ class Edits(NamedTuple):
         return self.where((row >= top) & (row < bottom) & (col >= left) & (col < right))
 
 
-def apply_edits(block: Block, edits: Edits, count_gaps: bool) -> Block:
-    """A copy of `block` with the edits made, and the record of them."""
-    bands = len(block.values)
-    at = edits.at(block.window)
-    # Where nothing missing is filled, every edit is to a valid sample.
-    valid = block.valid_samples if count_gaps else None
-    was_valid = np.ones(len(edits.band), bool) if valid is None else valid[at]
+class Edited(NamedTuple):
+    """What edits did to a window, without its pixels."""
 
-    values, mask, gaps = block.values, block.mask, None
+    window: Window
+    edits: Edits
+    original: Array  # the value that each edit replaced
+    valid: Array | None  # (band, y, x) before the edits; None if all were, or no gap is filled
+
+    def changes(self, window: Window, bands: int, keep: Array | None) -> tuple[Array, Array]:
+        """In a part of the window, at the pixels that `keep` flags: the PATCH records, and
+        (2, band) counts of the missing samples that were filled and that were left."""
+        edits, kept = self.edits, np.zeros(self.window.shape, bool)
+        part = window.inside(self.window)
+        kept[part] = True if keep is None else keep
+        at, gaps = edits.at(self.window), np.zeros((2, bands), int)
+        counted = kept[at[1:]]
+        if self.valid is not None:
+            gaps[0] = np.bincount(edits.band[counted & ~self.valid[at]], minlength=bands)
+            gaps[1] = [np.count_nonzero(kept > plane) for plane in self.valid] - gaps[0]
+            counted &= self.valid[at]
+        counted &= self.original != edits.value
+        fields = edits.band, edits.row, edits.col, self.original, edits.value, edits.score
+        patches = np.asarray(np.rec.fromarrays([one[counted] for one in fields], PATCH), PATCH)
+        return patches[np.lexsort((patches["col"], patches["row"], patches["band"]))], gaps
+
+
+def apply_edits(block: Block, edits: Edits, fills_gaps: bool) -> tuple[Block, Edited]:
+    """A copy of `block` with the edits made, and the record of them."""
+    at, values, mask = edits.at(block.window), block.values, block.mask
+    edited = Edited(block.window, edits, values[at], block.valid_samples if fills_gaps else None)
     if len(edits.band):
         values = values.copy(order="K")
         values[at] = edits.value
-    if mask is not None and not was_valid.all():
+    if mask is not None and edited.valid is not None and not edited.valid[at].all():
         mask = np.broadcast_to(mask, values.shape).copy()
         mask[at] = True
         mask = mask[:1] if (mask == mask[0]).all() else mask
-    if count_gaps:
-        filled = np.bincount(edits.band[~was_valid], minlength=bands)
-        held = [block.window.size] * bands if valid is None else list(map(np.count_nonzero, valid))
-        gaps = np.stack([filled, block.window.size - np.array(held) - filled])
-    patches = _patches(block, edits.where(was_valid))
-    return replace(block, values=values, mask=mask, patches=patches, gaps=gaps)
-
-
-def _patches(block: Block, edits: Edits) -> Array:
-    original = block.values[edits.at(block.window)]
-    patches = np.empty(len(original), PATCH)
-    patches["band"], patches["row"], patches["col"] = edits.band, edits.row, edits.col
-    patches["original"], patches["replacement"] = original, edits.value
-    patches["score"] = edits.score
-    patches = patches[original != edits.value]
-    return patches[np.lexsort((patches["col"], patches["row"], patches["band"]))]
+    return replace(block, values=values, mask=mask), edited
 
 
 def _cells(window: Window) -> Iterator[Cell]:

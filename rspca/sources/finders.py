@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -13,27 +13,35 @@ from rspca.kernels.detect.residual import calibrate_residual
 from rspca.sources.sampling import sample_of
 from rspca.sources.source import Source
 
-if TYPE_CHECKING:
-    from rspca.sources.repair import Finder
-    from rspca.stages.detect import Detect
+
+class Finder(Protocol):
+    """Finds impulses. Its results are exact at least `halo` pixels from a cut edge."""
+
+    @property
+    def halo(self) -> int: ...
+
+    @property
+    def noise_ratios(self) -> Array: ...
+
+    def __call__(self, values: Array, valid: Array | None) -> tuple[Array, Array, Array, Array]:
+        """Band, row, column and score of each impulse in C-contiguous (band, y, x) values."""
 
 
 @dataclass(frozen=True)
 class JointFinder:
     detector: impulses.Detector
+    noise_ratios: Array
     halo: int = impulses.HALO
 
     def __call__(self, values: Array, valid: Array | None) -> tuple[Array, Array, Array, Array]:
         return impulses.find_impulses(values, valid, self.detector)
 
 
-def calibrated(settings: Detect, source: Source) -> tuple[Finder | None, Array]:
-    """What finds impulses in the source's blocks, and each band's noise ratio."""
+def calibrated(source: Source, method: str, **limits: float) -> Finder | None:
+    """What finds impulses in the source's blocks; None if there is nothing to calibrate on."""
     blocks = [source.read(window) for window in sample_of(source)]
     tiles = [(np.ascontiguousarray(block.values), block.valid_samples) for block in blocks]
-    if settings.method == "joint":
-        limits = settings.model_dump(include={"gate", "threshold", "lone_threshold"})
-        detector = impulses.calibrate(tiles, **limits)
-        return JointFinder(detector), detector.noise_ratios
-    plain = calibrate_residual(tiles, settings.gate, settings.threshold)
-    return plain, np.full(len(source.layout.bands), np.nan) if plain is None else plain.noise_ratios
+    if method == "residual":
+        return calibrate_residual(tiles, limits["gate"], limits["threshold"])
+    detector = impulses.calibrate(tiles, **limits)
+    return JointFinder(detector, detector.noise_ratios)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 import uuid
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from rspca.kernels.fill import single_samples, slopes, stencil
 from rspca.kernels.fill.guide import fit_guide
 from rspca.kernels.fill.inpaint import Canvas, Method, Sides, inpaint
 from rspca.sources.edits import Edits, apply_edits, cache
+from rspca.sources.finders import Finder
 from rspca.sources.grid import Window
 from rspca.sources.source import Block, Layout, Source
 from rspca.sources.wide_holes import CELL, Area, Solutions, allocate, find_areas, read_named
@@ -27,16 +29,6 @@ _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
 _GROWTH = (1, 2, 4)
 _PIECE_SAMPLES = 1 << 23  # read at once into the canvas of a wide area
-
-
-class Finder(Protocol):
-    """Finds impulses. Its results are exact at least `halo` pixels from a cut edge."""
-
-    @property
-    def halo(self) -> int: ...
-
-    def __call__(self, values: Array, valid: Array | None) -> tuple[Array, Array, Array, Array]:
-        """Band, row, column and score of each impulse in C-contiguous (band, y, x) values."""
 
 
 def speck_halo(finder_halo: int) -> int:
@@ -68,17 +60,16 @@ def fill_bytes(layout: Layout) -> int:
 def repair(
     source: Source,
     *,
-    finder: Finder | None,
-    holes: Source | None,
-    max_gap: int,
-    method: Literal["guided", "plain"],
-) -> Source:
+    finder: Finder | None = None,
+    holes: Source | None = None,
+    max_gap: int = 0,
+    method: Literal["guided", "plain"] = "guided",
+) -> Repaired:
     """`source` with impulses replaced, and with named areas and narrow gaps filled.
 
     Non-zero, valid samples of `holes` name areas to fill at any size, in every band if it has
     only one. Other missing samples are filled where they are in gaps of at most `max_gap`
-    pixels. Blocks list the valid samples that changed in `patches`. Their `gaps` count the
-    missing samples that were filled and all those that were not, the collar included.
+    pixels.
 
     This call reads a small sample of `source`, and the whole of `holes`.
     """
@@ -99,7 +90,7 @@ def repair(
         fills = holes is not None or max_gap > 0
         stencils = stencil.fit_stencils(samples, guide) if guide and fills else ()
         fitted = Method(max_gap, guide, stencils)
-    return _Repaired(source, finder, holes, fitted, areas)
+    return Repaired(source, finder, holes, fitted, areas)
 
 
 class _Survey(NamedTuple):
@@ -159,6 +150,7 @@ class _Memory:
     def __init__(self, token: str) -> None:
         self.token = token
         self.solutions = Solutions()
+        self.latest = threading.local()  # `edited`: what this thread's last read changed
         _memories[token] = self
         weakref.finalize(self, cache.release, token)
 
@@ -177,7 +169,9 @@ def _recall(token: str) -> _Memory:
     return memory
 
 
-class _Repaired(Source):
+class Repaired(Source):
+    """What `repair` returns."""
+
     def __init__(
         self,
         parent: Source,
@@ -186,12 +180,12 @@ class _Repaired(Source):
         method: Method,
         areas: tuple[Area, ...],
     ) -> None:
-        self._parent, self._finder, self._holes = parent, finder, holes
+        self.parent, self.finder, self._holes = parent, finder, holes
         self._method, self._areas = method, areas
         self._memory = _Memory(uuid.uuid4().hex)
         self._speck_halo = 0 if finder is None else speck_halo(finder.halo)
         self._fill_halo = fill_halo(method.max_gap, holes is not None)
-        self._fills = self._fill_halo > 0
+        self.fills = self._fill_halo > 0
 
         layout = parent.layout
         # The stages' costs hold the rest; counted here too, it would halve the blocks.
@@ -200,20 +194,32 @@ class _Repaired(Source):
         self.layout = replace(layout, halo=halo, work=layout.work + work)
 
     def read(self, window: Window) -> Block:
+        self._memory.latest.edited = None
+        block, self._memory.latest.edited = apply_edits(*self._edits(window), self.fills)
+        return block
+
+    def changes(self, window: Window, keep: Array | None = None) -> tuple[Array, Array]:
+        """See `Edited.changes`. It reads nothing if this thread has just read the window."""
+        latest = getattr(self._memory.latest, "edited", None)
+        if latest is None or window.clip(latest.window) != window:
+            self.read(window)
+        return self._memory.latest.edited.changes(window, len(self.layout.bands), keep)
+
+    def _edits(self, window: Window) -> tuple[Block, Edits]:
         edits = cache.get(self._memory.token, window)
         if edits is not None:
-            return apply_edits(self._parent.read(window), edits, self._fills)
-        block = None if self._holes else self._parent.read_around(window, self._speck_halo)
-        if block is None or (self._fills and block.valid_samples is not None):
+            return self.parent.read(window), edits
+        block = None if self._holes else self.parent.read_around(window, self._speck_halo)
+        if block is None or (self.fills and block.valid_samples is not None):
             del block
             block, edits = self._fill(window)
         else:
             edits = self._despeckle(block)[1].inside(window)
         cache.put(self._memory.token, window, edits)
-        return apply_edits(block.crop(window), edits, self._fills)
+        return block.crop(window), edits
 
     def _despeckle(self, block: Block) -> tuple[_Survey, Edits]:
-        survey = _survey(block, self._finder, self._holes)
+        survey = _survey(block, self.finder, self._holes)
         if len(survey.scores):
             single_samples.replace_specks(
                 survey.values, survey.valid, survey.impulses, block.nodata, self._method.guide
@@ -223,7 +229,7 @@ class _Repaired(Source):
     def _fill(self, window: Window) -> tuple[Block, Edits]:
         """The parent's block around a window, and the window's edits."""
         for growth in _GROWTH:
-            block = self._parent.read_around(window, growth * self._fill_halo + self._speck_halo)
+            block = self.parent.read_around(window, growth * self._fill_halo + self._speck_halo)
             survey, impulses = self._despeckle(block)
             values, held, valid, named = survey[:4]
             if held is None or valid is None or valid.all():
@@ -269,7 +275,7 @@ class _Repaired(Source):
         named = allocate((len(self._holes.layout.bands), *window.shape), bool)
         side = 2 ** int(np.log2(_PIECE_SAMPLES / bands) / 2)
         for piece in window.split(side, side):
-            block = self._parent.read_around(piece, self._speck_halo)
+            block = self.parent.read_around(piece, self._speck_halo)
             survey = self._despeckle(block)[0]
             for cube, read in zip((values, held, valid, named), survey[:4], strict=True):
                 assert read is not None

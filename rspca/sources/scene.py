@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rspca.sources.align import aligned
 from rspca.sources.flags import AnyOf
@@ -35,6 +36,8 @@ class Scene:
     mask_clouds: bool = False
     mask: Source | None = None  # 1 where pixels are blanked
     area: Source | None = None  # 0 where pixels are blanked
+    # Where impulses are to be replaced: gives a layer's calibrated `Finder`.
+    detector: Callable[[Source], Any] | None = None
 
     @classmethod
     def of(cls, source: Source, name: str) -> Scene:

@@ -14,16 +14,6 @@ from rspca.kernels.missing import in_every_band, physical, stored_nodata, valid_
 from rspca.sources.grid import Grid, Window
 
 Storage = Literal["plain", "compressed", "remote", "costly"]
-PATCH = np.dtype(
-    [
-        ("band", "i4"),  # from 0, among the bands of the block that carries the patch
-        ("row", "i4"),  # on the band's native grid
-        ("col", "i4"),
-        ("original", "f8"),  # stored units
-        ("replacement", "f8"),
-        ("score", "f4"),  # the detector's; NaN for a valid sample in an area the user named
-    ]
-)
 
 
 @dataclass(frozen=True)
@@ -64,8 +54,6 @@ class Block:
     nodata: tuple[float | None, ...]
     mask: Array | None = None  # (1 or band, y, x); False where missing whatever the value
     fit: Array | None = None  # (y, x); False where a pixel stays out of every fit
-    patches: Array | None = None  # PATCH records of the replaced samples in `window`
-    gaps: Array | None = None  # (2, band): missing samples in `window` filled, and left missing
 
     @_Kept
     def valid_samples(self) -> Array | None:
@@ -87,7 +75,7 @@ class Block:
         return both(self.valid, self.fit)
 
     def crop(self, window: Window) -> Block:
-        """The pixels of a window inside this block's. `patches` and `gaps` are not carried."""
+        """The pixels of a window inside this block's."""
         if window == self.window:
             return self
         part = (..., *window.inside(self.window))
@@ -96,23 +84,11 @@ class Block:
         return Block(window, self.values[part], self.nodata, mask, fit)
 
     def take(self, bands: Sequence[int]) -> Block:
-        """These bands, in this order, with their patches renumbered."""
+        """These bands, in this order."""
         index = list(bands)
         mask = self.mask if self.mask is None or len(self.mask) == 1 else self.mask[index]
-        patches = self.patches
-        if patches is not None:
-            number = np.full(len(self.values), -1)
-            number[index] = range(len(index))
-            patches = patches[number[patches["band"]] >= 0]
-            patches["band"] = number[patches["band"]]
-        return replace(
-            self,
-            values=self.values[index],
-            nodata=tuple(self.nodata[band] for band in index),
-            mask=mask,
-            patches=patches,
-            gaps=None if self.gaps is None else self.gaps[:, index],
-        )
+        nodata = tuple(self.nodata[band] for band in index)
+        return Block(self.window, self.values[index], nodata, mask, self.fit)
 
 
 def both(first: Array | None, second: Array | None) -> Array | None:

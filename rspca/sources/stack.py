@@ -16,11 +16,6 @@ from rspca.sources.source import Block, Layout, Source, Storage, both, widened
 _BY_COST: tuple[Storage, ...] = ("plain", "compressed", "remote", "costly")
 
 
-def patch_origin(source: Source) -> tuple[int, int]:
-    """The row and column, as its patches count them, of a source's first pixel."""
-    return getattr(source, "origin", (0, 0))
-
-
 def gather(picks: Sequence[tuple[Source, int]], grid: Grid, tags: Mapping[str, str]) -> Source:
     """One source from (source, band) pairs. Each source is read once, and only for those bands."""
     places: dict[Source, list[int]] = {}
@@ -72,8 +67,7 @@ class Stack(Source):
         if len(self.parts) == 1:
             return self.parts[0].read(window)
         values = np.empty((len(self.picks), *window.shape), self.layout.dtype)
-        mask = fit = gaps = None
-        patches = []
+        mask = fit = None
         for part, where in zip(self.parts, self.places, strict=True):
             block = part.read(window)
             for place, plane in zip(where, block.values, strict=True):
@@ -82,23 +76,14 @@ class Stack(Source):
             if block.mask is not None and not block.mask.all():
                 mask = np.ones(values.shape, bool) if mask is None else mask
                 mask[where] = block.mask
-            if block.gaps is not None:
-                gaps = np.zeros((2, len(values)), np.int64) if gaps is None else gaps
-                gaps[:, where] = block.gaps
-            if block.patches is not None:
-                patches.append(block.patches.copy())
-                patches[-1]["band"] = np.array(where)[block.patches["band"]]
-        merged = np.concatenate(patches) if patches else None
-        return Block(window, values, self.layout.nodata, mask, fit, merged, gaps)
+        return Block(window, values, self.layout.nodata, mask, fit)
 
 
 class Cropped(Source):
-    """A window of a source. Its patches keep the rows and columns of the whole."""
+    """A window of a source."""
 
     def __init__(self, parent: Source, window: Window) -> None:
         self.parent, self.window = parent, window
-        top, left = patch_origin(parent)
-        self.origin = top + window.top, left + window.left
         rows, columns = parent.layout.tile
         self.layout = replace(
             parent.layout,
@@ -125,7 +110,6 @@ class Screened(Source):
         self, parent: Source, flags: Source, *, blank: bool = True, invert: bool = False
     ) -> None:
         self.parent, self.flags, self.blank, self.invert = parent, flags, blank, invert
-        self.origin = patch_origin(parent)
         layout = parent.layout
         work = layout.work + flags.layout.pixel_bytes + 1
         self.layout = replace(layout, masked=layout.masked or blank, work=work)

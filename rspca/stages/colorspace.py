@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, fitting_cost
 from rspca.errors import RspcaError
 from rspca.settings.fields import AnyCase
 from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 NEAR_COLOR = 50  # nm
 
@@ -31,8 +30,8 @@ class Colorspace(RasterStage):
         None, ge=1, le=2, description="Write the image rebuilt from this many channels instead."
     )
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost(fits=("Fitting",), writes=True, work=12, result=12)
+    def cost(self, run: Run) -> Cost:
+        return self.writing(12, fitting_cost(None)._replace(writes=bool(self.keep), work=12))
 
     def check(self, run: Run) -> None:
         self._rgb(run)
@@ -45,7 +44,7 @@ class Colorspace(RasterStage):
         from rspca.sources import linear
 
         rgb = self._rgb(run)
-        moments = fitting.measure_for(run, "none").moments.take(rgb)
+        moments = fitting.measure_with_notes(run).moments.take(rgb)
         spaces = {
             "rgb": np.eye(3),
             "ycrcb": color.RGB_TO_YCRCB,
@@ -55,31 +54,27 @@ class Colorspace(RasterStage):
         energies = np.diag(matrix @ color.second_moments(moments) @ matrix.T)
         back = color.YCRCB_TO_RGB.T if is_ycrcb else matrix
         names = ("Y", "Cr", "Cb") if is_ycrcb else ("C1", "C2", "C3")
-        source = run.exhibits["rgb_source"] = run.source.select(rgb)
+        source = run.source.select(rgb)
         model = fitting.new_model(
             run, moments, "none", pca.Components(energies, matrix, back), 3, self.space, names,
             source.layout.bands,
         ).replace(means=(0, 0, 0))  # fmt: skip
-        fitting.publish(run, model)
+        fitting.publish(run, model, bands=rgb)
         shares = {name: color.channel_shares(moments, one).tolist() for name, one in spaces.items()}
-        run.summary |= {"matrix": matrix.tolist(), "shares": shares}
-        run.product = linear.transformed(source, model, model.components, "components")
+        run.results.summary |= {"matrix": matrix.tolist(), "shares": shares}
+        raster = linear.transformed(source, model, model.components, "components")
         if self.keep:
-            from rspca.stages.reconstruct import measure_errors
-
             kept = list(range(self.keep))
-            run.product = linear.inverted(
-                run.product.select(kept), model, model.components.take(kept)
-            )
-            measure_errors(run, run.written(source), run.written(run.product))
-        run.write(run.product, self.output, self)
+            raster = linear.inverted(raster.select(kept), model, model.components.take(kept))
+            fitting.measure_errors(run, source, raster)
+        self.write(run, raster)
 
     def _rgb(self, run: Run) -> list[int]:
         """The red, green and blue bands: by colour interpretation, wavelength, or else position."""
         from rspca.kernels.fit.groups import COLOR_WAVELENGTHS
         from rspca.sources.linear import COLORS
 
-        bands = run.source.layout.bands
+        bands = run.bands
         colors = [band.color for band in bands]
         if set(COLORS) <= set(colors):
             return [colors.index(name) for name in COLORS]
@@ -97,7 +92,7 @@ class Colorspace(RasterStage):
         ]
         if max(nearest)[0] > NEAR_COLOR or len({index for _, index in nearest}) < 3:
             raise RspcaError(
-                f"{run.original.name} has {len(bands)} bands in use, and no red, green and blue "
+                f"{run.name} has {len(bands)} bands in use, and no red, green and blue "
                 "among them. Name three with --bands."
             )
         return [index for _, index in nearest]

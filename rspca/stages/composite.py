@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, fitting_cost
 from rspca.errors import RspcaError
 from rspca.settings.fields import AnyCase, Basis, Listed, Scaling
-from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
 from rspca.stages.base import RasterStage
+from rspca.stages.rebuilding import INHERITED, Rebuilding
 
 if TYPE_CHECKING:
     from rspca.model import Model
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 FROM_COMPONENTS = ("pca", "ycrcb")
 
 
-class Composite(RasterStage):
+class Composite(Rebuilding, RasterStage):
     """Show the three channels as red, green and blue, with one stretch for the whole scene."""
 
     name = "composite"
-    reuses_model = makes_model = True
     fitting = ("colors", "rgb", "stretch", "scale")
 
     colors: Annotated[
@@ -68,12 +67,16 @@ class Composite(RasterStage):
             return ()
         return ("group_pca", "refine") if self.colors == "joint" else ("group_pca",)
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        fits = () if fitted else ("Fitting",)
+    def cost(self, run: Run) -> Cost:
+        cost = Cost() if run.given else fitting_cost(self.scale, exact=bool(self.rgb))
         if not self.as_float:
-            return Cost(fits=fits, writes=True, result=4)
-        cost = basis_cost(layout, self.basis)
-        return cost._replace(fits=fits + cost.fits, writes=True, result=12)
+            return self.writing(4, cost)
+        return self.writing(12, cost.plus(self.basis_cost(run, self._other_colors)))
+
+    @property
+    def _other_colors(self) -> Hashable:
+        """What sets its channels apart from those that the run goes on with, if anything."""
+        return None if self.colors in (None, "joint") else (self.colors, self.rgb, self.scale)
 
     def check(self, run: Run) -> None:
         from rspca.runtime import fitting
@@ -94,15 +97,9 @@ class Composite(RasterStage):
         if not model.stretch:
             raise RspcaError("The model has no stretch. Fit it again with rspca composite.")
         if self.as_float:
-            model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
-        # Other colours are for comparison: later stages go on with the channels as they were.
-        current = run.model
-        fitting.publish(run, model)
-        later = run.stages[next(i for i, stage in enumerate(run.stages) if stage is self) + 1 :]
-        if later and current and current.channels not in (None, model.channels):
-            fitting.publish(run, current)
-        run.product = (linear.channels if self.as_float else linear.picture)(run.source, model)
-        run.write(run.product, self.output, self)
+            model = fitting.with_rebuild(run, model, self.chosen_basis(run), self._other_colors)
+        (fitting.publish if self._other_colors else fitting.go_on_with)(run, model)
+        self.write(run, (linear.channels if self.as_float else linear.picture)(run.source, model))
 
     def _colored(self, run: Run) -> Model:
         """The model whose channels are the chosen colours."""
@@ -114,16 +111,17 @@ class Composite(RasterStage):
 
         if self.colors in (None, "joint"):
             return fitting.channel_model(run, self.name)
-        if self.colors == "groups":
-            return run.exhibits["group_model"]
-        if self.colors == "decorrelation":
-            model = run.exhibits["group_model"]
+        if self.colors not in FROM_COMPONENTS:
+            model = run.results.groups
+            assert model
+            if self.colors == "groups":
+                return model
             weights = decorrelate(fitting.model_covariance(run, model), model.transform.forward)
             return fitting.with_channels(run, model, self.colors, model.transform.names, weights)
 
         picks = np.array(self.rgb or (1, 2, 3))
         scaling = fitting.default_scaling(run, self.scale)
-        moments = fitting.measure_for(run, scaling, exact=bool(self.rgb)).moments
+        moments = fitting.measure_with_notes(run).moments
         model = fitting.eigen_model(run, moments, scaling, max(3, *np.abs(picks)))
         weights = model.components.forward[np.abs(picks) - 1] * np.sign(picks)[:, None]
         if self.colors == "ycrcb":

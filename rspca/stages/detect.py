@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
@@ -13,8 +15,7 @@ from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
-    from rspca.sources.repair import Finder
-    from rspca.sources.source import Layout, Source
+    from rspca.sources.scene import Scene
 
 _POINTS_BYTES = 110_000_000  # geopandas, and one batch of points
 
@@ -44,31 +45,34 @@ class Detect(Stage):
     impulses: VectorOutput = Field(None, description="Keep every replaced sample as a point.")
     impulse_mask: RasterOutput = Field(None, description="Write a raster: 1 where replaced.")
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
+    def cost(self, run: Run) -> Cost:
         from rspca.kernels.detect.impulses import HALO
         from rspca.sources.repair import copy_bytes, fixed_bytes, speck_halo
 
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
+            counts=True,
             halo=speck_halo(HALO),
-            work=copy_bytes(layout),
-            result=len(layout.bands) * bool(self.impulse_mask),
-            fixed=fixed_bytes(layout) + _POINTS_BYTES * bool(self.impulses),
+            work=copy_bytes(run.layout),
+            result=len(run.layout.bands) * bool(self.impulse_mask),
+            fixed=fixed_bytes(run.layout) + _POINTS_BYTES * bool(self.impulses),
         )
 
-    def apply(self, run: Run) -> None:
-        from rspca.runtime.replacements import follow_replacements
-        from rspca.stages.inpaint import Inpaint
-
-        if not any(isinstance(stage, Inpaint) for stage in run.stages):
-            # The replacements are only reported; later stages see the scene as it is.
-            follow_replacements(run, Inpaint().cleaner(run)(run.scene).complete)
-
-    def finder(self, run: Run, layer: Source) -> Finder | None:
-        """A detector calibrated on one native grid; None if there is nothing to calibrate on."""
+    def correct(self, scene: Scene, run: Run) -> Scene:
+        """The scene with a detector, whose finds become holes for whatever repairs it."""
         from rspca.sources.finders import calibrated
 
-        finder, ratios = calibrated(self, layer)
-        if any(layer is own for own in run.original.layers):
-            run.record(layer.layout.bands, noise_ratio=ratios)
-        return finder
+        settings = self.model_dump(exclude={"impulses", "impulse_mask"})
+        return replace(scene, detector=partial(calibrated, **settings))
+
+    def apply(self, run: Run) -> None:
+        from rspca.runtime.replacements import tally_of
+        from rspca.runtime.tally import ImpulseMask
+
+        tally = tally_of(run, self.impulses)
+        tally.gate = self.gate
+        for layer in tally.repairs.layers:
+            ratios = layer.finder.noise_ratios if layer.finder else [None] * len(layer.layout.bands)
+            run.results.record(layer.layout.bands, noise_ratio=ratios)
+        if self.impulse_mask:
+            run.outputs.whole(ImpulseMask(tally), self.impulse_mask, compress="deflate", last=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, Pass
 from rspca.errors import RspcaError
 from rspca.settings.fields import RasterOutput, Role, VectorOutput, as_path
 from rspca.stages.base import Stage
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from rspca.kernels import Array
     from rspca.runtime.objects import ChipReader
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 LARGEST_CHIP = 2048  # pixels along a side
 LARGEST_COMMON = 64  # the side at which chips are compared with each other
@@ -45,19 +44,21 @@ class Features(Stage):
     basis_images: RasterOutput = Field(None, description="Write the Karhunen-Loève basis images.")
     chips: RasterOutput = Field(None, description="Write the low-rank chips in their places.")
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost(fits=("Measuring",), writes=bool(self.chips), result=4, fixed=300_000_000)
+    def cost(self, run: Run) -> Cost:
+        labels = ["Measuring", *["Writing"] * bool(self.basis_images)]
+        passes = tuple(Pass(label, key=id(self)) for label in labels)
+        return Cost(passes, result=4 * bool(self.chips), fixed=300_000_000)
 
     def apply(self, run: Run) -> None:
         import numpy as np
 
         from rspca.io.vector.reading import read_vectors
         from rspca.runtime.objects import Approximations, Objects, add_fields
-        from rspca.runtime.statistics import reduce_blocks
+        from rspca.runtime.results import ChipSpace
 
         source = run.source
         frame = read_vectors(self.objects, source.layout.grid)
-        objects = Objects.of(frame, source.layout.grid, self.objects, run.original.name)
+        objects = Objects.of(frame, source.layout.grid, self.objects, run.name)
         height, width = objects.sizes.T
         status = np.where(height > 0, "no valid pixel", "off the scene").astype(object)
         too_large = np.maximum(height, width) > LARGEST_CHIP
@@ -65,8 +66,8 @@ class Features(Stage):
 
         reader = self._reader(run, objects)
         if self.chips:
-            run.write_whole(Approximations(source, reader), self.chips, compress="deflate")
-        found = reduce_blocks(run, source, reader, list.__iadd__, "Measuring")
+            run.outputs.whole(Approximations(source, reader), self.chips, compress="deflate")
+        found = run.engine.reduce(source, reader, list.__iadd__, "Measuring")
         if not found:
             raise RspcaError(f"No object of {self.objects} can be measured: {_tally(status)}.")
         index, missing, features, chips = map(
@@ -74,18 +75,21 @@ class Features(Stage):
         )
         status[index] = np.where(missing > 0, "partly missing", "ok")
         if (status != "ok").any():
-            run.note(f"Objects: {_tally(status)}. The field status says which.")
+            run.results.note(f"Objects: {_tally(status)}. The field status says which.")
 
         numbers = range(1, self.components + 1)
         names = [*(f"sv{i}" for i in numbers), "rank_error", *(f"eig{i}" for i in numbers)]
         values = np.full((len(frame), 3 * self.components + 1), np.nan)
-        values[index] = np.hstack([features, self._coordinates(run, chips)])
+        images, coordinates = self._basis(run, chips)
+        values[index] = np.hstack([features, coordinates])
         columns = dict(zip([*names, *(f"kl{i}" for i in numbers)], values.T, strict=True))
         fields = {"status": status, "chip_rows": height, "chip_cols": width, **columns}
-        run.table = add_fields(run, frame, fields)
-        run.exhibits["chip_space"] = run.summary["eigenvalues"], values[:, -self.components :]
-        run.summary["objects"] = dict(Counter(status))
-        run.write_table(self.output)
+        run.results.table = add_fields(run, frame, fields)
+        run.results.objects = ChipSpace(
+            images, run.results.summary["eigenvalues"], values[:, -self.components :]
+        )
+        run.results.summary["objects"] = dict(Counter(status))
+        run.outputs.table(run.results.table, self.output)
 
     def _reader(self, run: Run, objects: Any) -> ChipReader:
         from rspca.runtime.objects import ChipReader
@@ -95,15 +99,17 @@ class Features(Stage):
         if not self.size and len(shapes) == 1 and max(shape := shapes.pop()) <= LARGEST_COMMON:
             common = shape
         elif not self.size:
-            run.note(f"Chips are resampled to {common[0]}×{common[1]} for their kl coordinates.")
+            run.results.note(
+                f"Chips are resampled to {common[0]}×{common[1]} for their kl coordinates."
+            )
         if len(objects.boxes) * common[0] * common[1] > MOST_VALUES:
             raise RspcaError(
                 f"{self.objects} has too many objects for chips this large. Lower --size."
             )
         return ChipReader(objects, self.size, (common[0], common[1]), self.components, self.rank)
 
-    def _coordinates(self, run: Run, chips: Array) -> Array:
-        """(chip, component) on the set's Karhunen-Loève basis; 0 past the set's own dimension."""
+    def _basis(self, run: Run, chips: Array) -> tuple[Array, Array]:
+        """The set's Karhunen-Loève images, and (chip, component) on them; 0 past the last."""
         import numpy as np
 
         from rspca.kernels.fit.chips import karhunen_loeve
@@ -111,13 +117,12 @@ class Features(Stage):
 
         eigenvalues, images, coordinates = karhunen_loeve(chips, self.components)
         names = [f"KL{number}" for number in range(1, len(images) + 1)]
-        run.summary |= {"eigenvalues": eigenvalues.tolist(), "components": names}
-        run.exhibits["basis_images"] = images
+        run.results.summary |= {"eigenvalues": eigenvalues.tolist(), "components": names}
         if self.basis_images:
             if not len(images):
                 raise RspcaError("Basis images need at least two chips that differ.")
-            run.write_whole(Images(images, names, run.source), self.basis_images)
-        return np.pad(coordinates, [(0, 0), (0, self.components - len(images))])
+            run.outputs.whole(Images(images, names, run.source), self.basis_images)
+        return images, np.pad(coordinates, [(0, 0), (0, self.components - len(images))])
 
 
 def _tally(status: Array) -> str:

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, fitting_cost
 from rspca.errors import RspcaError
 from rspca.settings.fields import Bands, Scaling
 from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 KEYS = ("ir", "visible", "uv")
 UNEQUAL_SPREAD = 100
@@ -39,15 +38,15 @@ class GroupPca(Stage):
         False, description="Keep a group's mixed signs, which makes its channel a contrast."
     )
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost() if fitted else Cost(fits=("Fitting",))
+    def cost(self, run: Run) -> Cost:
+        return Cost() if run.given else fitting_cost(self.scale)
 
     def check(self, run: Run) -> None:
         from rspca.runtime.fitting import require_bands
 
         if not run.given:
             require_bands(run, 3, "A composite", " Use rspca pca instead.")
-            self._groups(run, [False] * len(run.source.layout.bands))
+            self._groups(run, [False] * len(run.bands))
 
     def apply(self, run: Run) -> None:
         import numpy as np
@@ -59,9 +58,9 @@ class GroupPca(Stage):
         if run.given:
             return
         scaling = fitting.default_scaling(run, self.scale)
-        moments = fitting.measure_for(run, scaling).moments
+        moments = fitting.measure_with_notes(run).moments
         groups, rule = self._groups(run, moments.constant.tolist())
-        run.note(rule)
+        run.results.note(rule)
         variances = np.diag(moments.covariance)
         spread = np.sqrt([variances[group].mean() for group in groups])
         if (
@@ -69,7 +68,7 @@ class GroupPca(Stage):
             and scaling == "none"
             and 0 < UNEQUAL_SPREAD * spread.min() <= spread.max()
         ):
-            run.note(
+            run.results.note(
                 "One group's spread is over a hundred times another's, so bands are scaled by std."
             )
             scaling = "std"
@@ -81,14 +80,14 @@ class GroupPca(Stage):
         ]
         weights = group_weights(fitting.model_covariance(run, model), groups, self.keep_signs)
         model = fitting.with_channels(run, model.replace(bands=bands), "groups", NAMES, weights)
-        run.exhibits["group_model"] = model
-        fitting.publish(run, model)
+        run.results.groups = model
+        fitting.go_on_with(run, model)
 
     def _groups(self, run: Run, constant: list[bool]) -> tuple[list[list[int]], str]:
         """Indices into the run's bands for each group, and a sentence on how they were chosen."""
         from rspca.kernels.fit.groups import group_bands
 
-        bands = run.source.layout.bands
+        bands = run.bands
         usable = [band for band, flat in enumerate(constant) if not flat]
         automatic, rule = group_bands(
             [band.wavelength for band in bands],
@@ -116,8 +115,8 @@ class GroupPca(Stage):
         from rspca.io.opening.selection import find_bands
 
         try:
-            found = find_bands(run.original, getattr(self, key))
+            found = find_bands(run.scenes.original, getattr(self, key))
         except RspcaError as error:
             raise RspcaError(f'Group "{key}": {error}') from None
-        names = {run.original.source.layout.bands[band].name for band in found}
-        return [index for index, band in enumerate(run.source.layout.bands) if band.name in names]
+        names = {run.scenes.original.source.layout.bands[band].name for band in found}
+        return [index for index, band in enumerate(run.bands) if band.name in names]

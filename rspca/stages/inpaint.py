@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
@@ -10,19 +10,18 @@ from pydantic import Field
 from rspca.engine.cost import Cost
 from rspca.errors import RspcaError
 from rspca.settings.fields import AnyCase, Area
-from rspca.stages.base import RasterStage
-from rspca.stages.detect import Detect
+from rspca.stages.base import Correction
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
     from rspca.sources.scene import Scene
-    from rspca.sources.source import Layout, Source
+    from rspca.sources.source import Source
 
 
-class Inpaint(RasterStage):
+class Inpaint(Correction):
     """Fill impulses, gaps and named areas by the heat equation. Other samples stay as they are."""
 
-    name, place = "inpaint", 1
+    name = "inpaint"
 
     method: Annotated[Literal["guided", "plain"], AnyCase] = Field(
         "guided", description="guided also takes detail from the bands that are valid at a hole."
@@ -37,52 +36,41 @@ class Inpaint(RasterStage):
     def needs_detect(self) -> bool:
         return not (self.max_gap or self.holes)
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
+    def cost(self, run: Run) -> Cost:
         from rspca.sources.repair import copy_bytes, fill_bytes, fill_halo, fixed_bytes
 
-        return Cost(
-            writes=bool(self.output),
+        own = Cost(
+            counts=True,
             halo=fill_halo(self.max_gap, bool(self.holes)),
-            work=0 if self.needs_detect() else copy_bytes(layout) + fill_bytes(layout),
-            result=len(layout.bands) * layout.dtype.itemsize * bool(self.output),
-            fixed=fixed_bytes(layout),
+            work=0 if self.needs_detect() else copy_bytes(run.layout) + fill_bytes(run.layout),
+            fixed=fixed_bytes(run.layout),
         )
+        return super().cost(run).plus(own)
 
-    def apply(self, run: Run) -> None:
-        from rspca.runtime.replacements import follow_replacements
-
-        run.cleaner = self.cleaner(run)
-        run.scene = run.cleaner(run.scene)
-        # Counting on the source that the next pass reads anyway costs no pass of its own.
-        alone = self.output or run.stages[-1] is self
-        run.product = run.scene.complete if alone else run.source
-        follow_replacements(run, run.product)
-        run.write(run.product, self.output, self, copy=True)
-
-    def cleaner(self, run: Run) -> Callable[[Scene], Scene]:
-        """What cleans a scene, each of its native grids on its own."""
+    def correct(self, scene: Scene, run: Run) -> Scene:
         from rspca.sources.repair import repair
 
-        detect = next((stage for stage in run.stages if isinstance(stage, Detect)), None)
-
-        def clean(layer: Source) -> Source:
+        def repaired(layer: Source) -> Source:
+            finder, holes = scene.detector and scene.detector(layer), self._holes(scene, layer)
             return repair(
-                layer,
-                finder=detect.finder(run, layer) if detect else None,
-                holes=self._holes(run, layer),
-                max_gap=self.max_gap,
-                method=self.method,
+                layer, finder=finder, holes=holes, max_gap=self.max_gap, method=self.method
             )
 
-        return lambda scene: scene.with_layers(clean)
+        return replace(scene.with_layers(repaired), detector=None)
 
-    def _holes(self, run: Run, layer: Source) -> Source | None:
+    def apply(self, run: Run) -> None:
+        from rspca.runtime.replacements import tally_of
+
+        tally_of(run)
+        super().apply(run)
+
+    def _holes(self, scene: Scene, layer: Source) -> Source | None:
         if not self.holes:
             return None
         from rspca.io.areas import open_area
 
         holes = open_area(self.holes, layer.layout.grid)
-        names = [band.name for band in run.original.catalog]
+        names = [band.name for band in scene.catalog]
         if (count := len(holes.layout.bands)) == 1:
             return holes
         if count != len(names):

@@ -14,10 +14,9 @@ from rspca.stages.base import RasterStage
 if TYPE_CHECKING:
     from rspca.model import Model, Transform
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout, Source
+    from rspca.sources.source import Source
 
 Numbers = BeforeValidator(component_numbers, json_schema_input_type=list[int | str] | str | int)
-COLOR_SPACES = ("ycrcb", "optimal")
 
 
 class Invert(RasterStage):
@@ -30,18 +29,18 @@ class Invert(RasterStage):
         None, description="The components to rebuild from, such as 1-3,5. By default all."
     )
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
+    def cost(self, run: Run) -> Cost:
         from rspca.model import MODEL_TAG
 
-        bands = max(layout.tags.get(MODEL_TAG, "").count('"name":'), len(layout.bands))
-        return Cost(writes=True, halo=1, work=48, result=4 * bands)
+        bands = max(run.layout.tags.get(MODEL_TAG, "").count('"name":'), len(run.layout.bands))
+        return self.writing(4 * bands, Cost(halo=1, work=48))
 
     def apply(self, run: Run) -> None:
         from rspca.runtime import fitting
         from rspca.sources import linear
         from rspca.sources.tags import CONTENT_TAG
 
-        source = run.original.complete
+        source = run.scenes.original.complete
         model = self._model(run)
         names = [band.name for band in source.layout.bands]
         if (
@@ -54,19 +53,19 @@ class Invert(RasterStage):
                 raise RspcaError("keep applies to the components of pca, not to a composite.")
             if model.rebuild is None:
                 raise RspcaError("The model has no coefficients. Write it with composite --float.")
-            run.product = linear.Rebuilt(self._scores(run, source, transform), model)
-            run.record(model.bands, rmse=model.rebuild.rmse)
+            raster: Source = linear.Rebuilt(self._scores(run, source, transform), model)
+            run.results.record(model.bands, rmse=model.rebuild.rmse)
         else:
             transform = self._kept(run, model, names)
-            run.product = linear.inverted(self._scores(run, source, transform), model, transform)
+            raster = linear.inverted(self._scores(run, source, transform), model, transform)
         fitting.publish(run, model, transform)
-        run.write(run.product, self.output, self)
+        self.write(run, raster)
 
     def _model(self, run: Run) -> Model:
         from rspca.model import MODEL_TAG, Model
         from rspca.sources.tags import CONTENT_TAG
 
-        tags, name = run.original.complete.layout.tags, run.original.name
+        tags, name = run.scenes.original.complete.layout.tags, run.name
         advice = "Give an output of rspca pca, or of rspca composite --float."
         content = tags.get(CONTENT_TAG, "components")
         if content not in ("components", "channels"):
@@ -85,23 +84,24 @@ class Invert(RasterStage):
 
     def _kept(self, run: Run, model: Model, names: list[str]) -> Transform:
         """The components to rebuild from. Records the RMS that leaving out the others removes."""
+        from rspca.runtime.results import COLOR_SPACES
+
         components = model.components
         present = [row for row, name in enumerate(components.names) if name in names]
         rows = [number - 1 for number in self.keep or ()] or present or [0]
         if max(rows) >= len(components.names):
             raise RspcaError(
-                f"{run.original.name} has {len(components.names)} components, so it has no "
+                f"{run.name} has {len(components.names)} components, so it has no "
                 f"component {max(rows) + 1}."
             )
         if components.method not in COLOR_SPACES:  # their channels are not centred
-            run.record(model.bands, rmse=model.removed(rows))
+            run.results.record(model.bands, rmse=model.removed(rows))
         return components.take(rows)
 
     def _scores(self, run: Run, source: Source, transform: Transform) -> Source:
         names = [band.name for band in source.layout.bands]
         if missing := [name for name in transform.names if name not in names]:
             raise RspcaError(
-                f"The model needs the bands {listed(missing)}, and {run.original.name} has "
-                f"{listed(names)}."
+                f"The model needs the bands {listed(missing)}, and {run.name} has {listed(names)}."
             )
         return source.select([names.index(name) for name in transform.names])

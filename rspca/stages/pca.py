@@ -6,27 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, fitting_cost
 from rspca.errors import RspcaError
 from rspca.settings.fields import Amount, AnyCase, CsvOutput, Scaling
 from rspca.stages.base import RasterStage
 
 if TYPE_CHECKING:
-    from rspca.kernels import Array
     from rspca.model import Model
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 FEW_COMPONENTS = 10
 REGRESSION_ABOVE = 30  # bands
-
-
-def kept_count(run: Run, eigenvalues: Array, wanted: int | str) -> int:
-    from rspca.kernels.fit.pca import how_many
-
-    if not len(eigenvalues):
-        raise RspcaError(f"Every band of {run.original.name} is constant, so it has no components.")
-    return how_many(eigenvalues, wanted)
 
 
 class Pca(RasterStage):
@@ -66,11 +56,15 @@ class Pca(RasterStage):
         noise = self.noise or ("regression" if bands > REGRESSION_ABOVE else "differences")
         return self.method == "mnf" and noise == "differences"
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        bands = len(layout.bands)
+    def cost(self, run: Run) -> Cost:
+        bands = len(run.bands)
         count = min(self.components, bands) if isinstance(self.components, int) else bands
-        cost = Cost(fits=() if fitted else ("Fitting",), writes=True, result=4 * count)
-        return cost._replace(halo=1, work=6 * bands) if self._by_differences(bands) else cost
+        if run.given:
+            return self.writing(4 * count)
+        noise = self._by_differences(bands)
+        few = isinstance(self.components, int) and self.components <= FEW_COMPONENTS
+        cost = fitting_cost(self.scale, noise=noise, exact=self.method == "mnf" or not few)
+        return self.writing(4 * count, cost._replace(halo=1, work=6 * bands) if noise else cost)
 
     def check(self, run: Run) -> None:
         from rspca.runtime.fitting import require_bands
@@ -91,25 +85,20 @@ class Pca(RasterStage):
 
         if model := run.given:
             held = len(model.components.names)
-            count = min(kept_count(run, np.array(model.eigenvalues), self.components), held)
+            count = min(fitting.kept_count(run, np.array(model.eigenvalues), self.components), held)
             model = model.replace(components=model.components.take(list(range(count))))
         else:
             model = self._fit(run)
         components = model.components
-        # Later stages that need three channels go on with those that were fitted for them.
-        current = run.model
         fitting.publish(run, model, components)
-        if current and current.channels and run.stages[-1] is not self:
-            run.model = current
         if self.loadings:
             rows = zip(model.bands, components.unit_loadings.T.tolist(), strict=True)
             write_csv(
-                run.path(self.loadings),
+                run.outputs.path(self.loadings),
                 ["band", "wavelength", *components.names],
                 ([band.name, band.wavelength, *values] for band, values in rows),
             )
-        run.product = linear.transformed(run.source, model, components, "components")
-        run.write(run.product, self.output, self)
+        self.write(run, linear.transformed(run.source, model, components, "components"))
 
     def _fit(self, run: Run) -> Model:
         import numpy as np
@@ -118,11 +107,8 @@ class Pca(RasterStage):
         from rspca.runtime import fitting
 
         scaling = fitting.default_scaling(run, self.scale)
-        by_differences = self._by_differences(len(run.source.layout.bands))
-        few = isinstance(self.components, int) and self.components <= FEW_COMPONENTS
-        statistics = fitting.measure_for(
-            run, scaling, noise=by_differences, exact=self.method == "mnf" or not few
-        )
+        by_differences = self._by_differences(len(run.bands))
+        statistics = fitting.measure_with_notes(run)
         scales = pca.divisors(statistics.moments, scaling)
         covariance, rounds = fitting.scaled(statistics.moments.covariance, scales), None
         if self.method != "mnf":
@@ -133,7 +119,7 @@ class Pca(RasterStage):
             found = pca.mnf(covariance, fitting.scaled(statistics.noise.covariance, scales) / 2)
         else:
             raise RspcaError("Too few valid pixels are neighbours. Use --noise regression.")
-        count = kept_count(run, found.eigenvalues, self.components)
+        count = fitting.kept_count(run, found.eigenvalues, self.components)
         spread = np.sqrt(found.eigenvalues[0])
         if spread and not 1e-35 < spread < 1e37:
             raise RspcaError(
@@ -142,7 +128,9 @@ class Pca(RasterStage):
             )
         if self.method == "mnf":
             strong = np.count_nonzero(found.eigenvalues > 2)
-            run.note(f"Components with more signal than noise (eigenvalue above 2): {strong}.")
+            run.results.note(
+                f"Components with more signal than noise (eigenvalue above 2): {strong}."
+            )
         if self.method == "iterative":
             leading, rounds = pca.iterative(covariance, count)
             eigenvalues = np.append(leading.eigenvalues, found.eigenvalues[count:])
@@ -151,5 +139,5 @@ class Pca(RasterStage):
         found = pca.whitened(found) if self.whiten else found
         model = fitting.new_model(run, statistics.moments, scaling, found, count, self.method)
         model = model.replace(iterations=rounds, whitened=self.whiten)
-        run.record(model.bands, rmse=model.removed(list(range(count))))
+        run.results.record(model.bands, rmse=model.removed(list(range(count))))
         return model

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, Pass
 from rspca.errors import RspcaError, listed
 from rspca.settings.fields import SceneFile, VectorOutput, Words
 from rspca.stages.base import Stage
@@ -15,7 +16,7 @@ from rspca.stages.base import Stage
 if TYPE_CHECKING:
     from rspca.kernels import Array
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
+    from rspca.settings.options import Reading
 
 IDENTIFIER = re.compile(
     r"(.*[_ ])?(id|fid|objectid|geoid|fips|fipsno|code|index|pc\d|rank)|.*_", re.I
@@ -42,8 +43,14 @@ class Rank(Stage):
             raise ValueError("columns names one twice")
         return self
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost(fits=("Averaging",), fixed=200_000_000)
+    def scene_files(self, inputs: Sequence[str]) -> Sequence[str]:
+        return self.paths("scene")
+
+    def further_scenes(self, reading: Reading) -> list[tuple[Sequence[str], Reading]]:
+        return []
+
+    def cost(self, run: Run) -> Cost:
+        return Cost((Pass("Averaging"),), fixed=200_000_000)
 
     def apply(self, run: Run) -> None:
         import numpy as np
@@ -64,7 +71,9 @@ class Rank(Stage):
         if complete.sum() < 2:
             raise RspcaError(f"Fewer than two rows of {table.name} have every indicator.")
         if not complete.all():
-            run.note(f"Kept without a rank, for lack of an indicator: {listed(labels[~complete])}.")
+            run.results.note(
+                f"Kept without a rank, for lack of an indicator: {listed(labels[~complete])}."
+            )
 
         rating = rate(values[complete])
         scores = np.full((len(values), 3), np.nan)
@@ -72,10 +81,10 @@ class Rank(Stage):
         scores[complete], ranks[complete] = rating.scores, rating.ranks
         fields = {f"mean_{name}": column for name, column in means.items()}
         fields |= {"pc1": scores[:, 0], "pc2": scores[:, 1], "pc3": scores[:, 2], "rank": ranks}
-        run.table = add_fields(run, table.frame, fields)
-        run.exhibits["labels"] = labels
+        run.results.table = add_fields(run, table.frame, fields)
+        run.results.labels = labels
         best = np.argsort(rating.ranks, kind="stable")[:10]
-        run.summary |= {
+        run.results.summary |= {
             "columns": list(indicators),
             "rows": len(values),
             "rows_ranked": int(complete.sum()),
@@ -84,16 +93,18 @@ class Rank(Stage):
             "loadings": rating.components.loadings[:3].tolist(),
             "leaders": labels[complete][best].tolist(),
         }
-        run.write_table(self.output)
+        run.outputs.table(run.results.table, self.output)
 
     def _attributes(self, run: Run, table: Any) -> dict[str, Array]:
         if self.columns or self.scene:
             return dict(table.numbers(name) for name in self.columns or ())
         numeric = table.numeric_columns()
         if text := [name for name in table.columns if name not in numeric]:
-            run.note(f"Columns without numbers are left out: {listed(text)}.")
+            run.results.note(f"Columns without numbers are left out: {listed(text)}.")
         if codes := [name for name in numeric if IDENTIFIER.fullmatch(name) or name == self.label]:
-            run.note(f"Identifiers are left out: {listed(codes)}. Choose others with --columns.")
+            run.results.note(
+                f"Identifiers are left out: {listed(codes)}. Choose others with --columns."
+            )
         return dict(table.numbers(name) for name in numeric if name not in codes)
 
     def _band_means(self, run: Run, table: Any) -> dict[str, Array]:
@@ -103,7 +114,7 @@ class Rank(Stage):
         if not table.has_geometry:
             raise RspcaError(f"{table.name} has no polygons to take band means in.")
         source, grid = run.source, run.source.layout.grid
-        objects = Objects.of(read_vectors(table.name, grid), grid, table.name, run.original.name)
+        objects = Objects.of(read_vectors(table.name, grid), grid, table.name, run.name)
         names = [band.name for band in source.layout.bands]
         return dict(zip(names, band_means(run, source, objects).T, strict=True))
 
@@ -118,5 +129,5 @@ class Rank(Stage):
                 f"{run.inputs[0]} has no indicator that varies. Name some with --columns."
             )
         if flat:
-            run.note(f"Constant or empty indicators are left out: {listed(flat)}.")
+            run.results.note(f"Constant or empty indicators are left out: {listed(flat)}.")
         return {name: column for name, column in indicators.items() if name not in flat}

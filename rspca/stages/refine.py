@@ -37,10 +37,10 @@ class Refine(Stage):
         start, covariance = model.transform, fitting.model_covariance(run, model)
         result = refine(covariance, start.forward, self.tolerance, self.max_iterations)
         if not result.settled:
-            run.note(
+            run.results.note(
                 f"The channels had not settled after {result.iterations} iterations, so they "
                 "were projected onto the three leading components."
             )
-        run.exhibits["convergence"] = result.errors
+        run.results.convergence = result.errors
         model = fitting.with_channels(run, model, "joint", start.names, result.weights)
-        fitting.publish(run, model.replace(iterations=result.iterations))
+        fitting.go_on_with(run, model.replace(iterations=result.iterations))

@@ -8,23 +8,21 @@ from pydantic import Field, model_validator
 
 from rspca.engine.cost import Cost
 from rspca.errors import RspcaError, listed
-from rspca.settings.fields import VECTOR, Basis, Listed, Role, VectorFile, ending_in
-from rspca.stages.augment import INHERITED, basis_cost, chosen_basis
-from rspca.stages.base import Stage
+from rspca.settings.fields import VECTOR, Listed, Role, VectorFile, ending_in
+from rspca.stages.rebuilding import Rebuilding
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout, Source
+    from rspca.sources.source import Source
 
 SUFFIXES = (".csv", ".png", *VECTOR[:-1])
 MOST_PLOTTED = 12
 
 
-class Spectrum(Stage):
+class Spectrum(Rebuilding):
     """The original and rebuilt values of chosen pixels, against wavelength."""
 
     name = "spectrum"
-    reuses_model = makes_model = True
 
     output: Annotated[str | None, ending_in(*SUFFIXES), Role("output", SUFFIXES)] = Field(
         None, description="CSV, a PNG plot or a vector file, by suffix."
@@ -35,7 +33,6 @@ class Spectrum(Stage):
     points: VectorFile = Field(
         None, description="Points in any CRS, or a CSV with columns x and y, or lon and lat."
     )
-    basis: Basis | None = Field(None, description=INHERITED)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -43,20 +40,21 @@ class Spectrum(Stage):
             raise ValueError("give either at or points")
         return self
 
-    def needs(self) -> tuple[str, ...]:
-        return ("group_pca",)
+    def cost(self, run: Run) -> Cost:
+        return Cost(halo=1) if self._by_loadings(run) else self.basis_cost(run)
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost(halo=1) if fitted else basis_cost(layout, self.basis)
+    def _by_loadings(self, run: Run) -> bool:
+        """A few points do not justify a pass to fit coefficients that a given model lacks."""
+        return bool(run.given) and not (self.basis or run.engine.cost.basis)
 
     def check(self, run: Run) -> None:
         points = self._points(run)
         if points["row"].isna().all():
-            grid = run.original.grid
+            grid = run.scenes.original.grid
             corners = [grid.affine * (x, y) for x in (0, grid.width) for y in (0, grid.height)]
             xs, ys = zip(*corners, strict=True)
             raise RspcaError(
-                f"No point lies on {run.original.name}, which spans x {min(xs):.10g} to "
+                f"No point lies on {run.name}, which spans x {min(xs):.10g} to "
                 f"{max(xs):.10g} and y {min(ys):.10g} to {max(ys):.10g}."
             )
         if self.output and self.output.lower().endswith(".png") and len(points) > MOST_PLOTTED:
@@ -65,7 +63,7 @@ class Spectrum(Stage):
     def _points(self, run: Run) -> Any:
         from rspca.io.vector.points import read_points
 
-        return run.remember(id(self), lambda: read_points(self.points, self.at, run.original.grid))
+        return read_points(self.points, self.at, run.scenes.original.grid)
 
     def apply(self, run: Run) -> None:
         import numpy as np
@@ -77,15 +75,17 @@ class Spectrum(Stage):
 
         model = fitting.channel_model(run, self.name)
         rebuilt: Source
-        if run.given and not (self.basis or model.rebuild):
-            run.note("The model has no coefficients, so spectra are rebuilt on the linear basis.")
+        if self._by_loadings(run):
+            run.results.note(
+                "The model has no coefficients, so spectra are rebuilt on the linear basis."
+            )
             rebuilt = linear.inverted(linear.channels(run.source, model), model, model.transform)
         else:
-            model = fitting.with_rebuild(run, model, chosen_basis(run, self.basis))
+            model = fitting.with_rebuild(run, model, self.chosen_basis(run))
             rebuilt = linear.Rebuilt(linear.channels(run.source, model), model)
-        fitting.publish(run, model)
-        points, bands = self._points(run), run.source.layout.bands
-        sources = {"original": run.bands_of(run.original), "rebuilt": rebuilt}
+        fitting.go_on_with(run, model)
+        points, bands = self._points(run), run.bands
+        sources = {"original": run.scenes.bands_of(run.scenes.original), "rebuilt": rebuilt}
         spectra = {key: np.full((len(points), len(bands)), np.nan) for key in sources}
         # By rows, so that neighbouring points find their tile still decoded.
         for index, row, col in (
@@ -95,14 +95,16 @@ class Spectrum(Stage):
                 block = source.read(Window(int(row), int(col), 1, 1))
                 spectra[key][index] = physical_block(block, source.layout).ravel()
         if len(blank := points["point"][np.isnan(spectra["rebuilt"]).all(axis=1)]):
-            run.note(f"Off the scene or on missing data, and so left empty: point {listed(blank)}.")
+            run.results.note(
+                f"Off the scene or on missing data, and so left empty: point {listed(blank)}."
+            )
 
         table = points.loc[points.index.repeat(len(bands))].reset_index(drop=True)
         table["band"] = np.tile(np.arange(1, len(bands) + 1), len(points))
         table["name"] = [band.name for band in bands] * len(points)
         table["wavelength"] = np.array([band.wavelength for band in bands] * len(points), float)
-        run.table = table.assign(**{key: values.ravel() for key, values in spectra.items()})
-        run.exhibits["spectra"] = run.table
+        run.results.table = table.assign(**{key: values.ravel() for key, values in spectra.items()})
+        run.results.spectra = run.results.table
         if self.output and self.output.lower().endswith(".png"):
             from rspca.report.charts.bands import save_png, spectra_chart
 
@@ -114,7 +116,8 @@ class Spectrum(Stage):
                 {key: values[i] for key, values in spectra.items()} for i in range(len(points))
             ]
             save_png(
-                spectra_chart(bands, list(zip(titles, series, strict=True))), run.path(self.output)
+                spectra_chart(bands, list(zip(titles, series, strict=True))),
+                run.outputs.path(self.output),
             )
         else:
-            run.write_table(self.output)
+            run.outputs.table(run.results.table, self.output)

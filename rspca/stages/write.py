@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rspca.engine.cost import Cost
-from rspca.stages.base import RasterStage
+from rspca.stages.base import Correction
 
 if TYPE_CHECKING:
     from rspca.runtime.run import Run
-    from rspca.sources.source import Layout
 
 
-class Write(RasterStage):
+class Write(Correction):
     """Write the scene as it is."""
 
     name = "write"
 
-    def cost(self, layout: Layout, fitted: bool) -> Cost:
-        return Cost(writes=True, result=len(layout.bands) * layout.dtype.itemsize)
-
     def apply(self, run: Run) -> None:
-        run.write(run.source, self.output, self, copy=True)
+        scene = run.scenes.original
+        run.outputs.copy(scene, scene.source, self.output, cog=self.cog, compress=self.compress)

@@ -65,6 +65,10 @@ def whole(source):
     return source.read(source.layout.grid.window)
 
 
+def with_changes(source):
+    return whole(source), *source.changes(source.layout.grid.window)
+
+
 def in_blocks(source, height, width):
     scene = source.layout.grid.window
     values = np.empty((len(source.layout.bands), *scene.shape), source.layout.dtype)
@@ -95,11 +99,12 @@ def test_impulse_on_a_slope_is_replaced_and_recorded(dtype):
     dirty = clean.copy()
     dirty[1, 12, 17] = 127
     window = Window(10, 10, 8, 12)
-    block = repaired(dirty, finder=Equal(127)).read(window)
+    source = repaired(dirty, finder=Equal(127))
+    block, (patches, gaps) = source.read(window), source.changes(window)
     np.testing.assert_allclose(block.values, clean[:, 10:18, 10:22], atol=1e-4)
     assert block.values.dtype == dtype
-    assert block.patches.tolist() == [(1, 12, 17, 127, pytest.approx(46), 9)]
-    assert block.gaps is None
+    assert patches.tolist() == [(1, 12, 17, 127, pytest.approx(46), 9)]
+    assert not gaps.any()
 
 
 @pytest.mark.parametrize(("path", "rate", "gain"), [(OLINDA, 0.01, 2), (AVIRIS, 0.05, 1.5)])
@@ -128,7 +133,9 @@ def test_only_holes_change_and_patches_undo_it(seed, bands, height, width, data)
     values[rng.random(shape) < data.draw(st.sampled_from([0, 0.1, 0.6, 1]))] = 0
     named = rng.random((data.draw(st.sampled_from([1, bands])), height, width)) < 0.1
     max_gap = data.draw(st.integers(0, 5))
-    block = whole(repaired(values, 0, finder=Equal(39), holes=named, max_gap=max_gap))
+    block, patches, gaps = with_changes(
+        repaired(values, 0, finder=Equal(39), holes=named, max_gap=max_gap)
+    )
 
     missing = values == 0
     untouched = ~named & (values != 39) & (~missing | (max_gap == 0))
@@ -136,8 +143,8 @@ def test_only_holes_change_and_patches_undo_it(seed, bands, height, width, data)
     assert np.isfinite(block.values).all()
     assert block.values[~missing].all()
     left = block.values == 0
-    assert block.gaps.tolist() == np.sum([missing & ~left, left], axis=(2, 3)).tolist()
-    undone, patches = block.values.copy(), block.patches
+    assert gaps.tolist() == np.sum([missing & ~left, left], axis=(2, 3)).tolist()
+    undone = block.values.copy()
     undone[patches["band"], patches["row"], patches["col"]] = patches["original"]
     np.testing.assert_array_equal(undone[~missing], values[~missing])
     assert (patches["original"] != patches["replacement"]).all()
@@ -184,9 +191,9 @@ def test_guide_recovers_a_mix_of_bands_among_empty_constant_and_equal_ones(olind
     values = clean.copy()
     values[0, 30:46, 30:46] = np.nan
     values[0, 10, 10] = 1e3 * scale
-    block = whole(repaired(values, finder=Equal(1e3 * scale), max_gap=32))
+    block, _, gaps = with_changes(repaired(values, finder=Equal(1e3 * scale), max_gap=32))
     np.testing.assert_allclose(block.values / scale, clean / scale, atol=0.05)
-    assert block.gaps.tolist() == [[256, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 6400]]
+    assert gaps.tolist() == [[256, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 6400]]
 
 
 def test_bands_missing_together_are_guided_by_the_rest(olinda):
@@ -213,21 +220,21 @@ def test_collar_is_neither_filled_nor_a_source():
 def test_gap_wider_than_the_limit_stays_and_is_counted():
     values = np.ones((1, 40, 30), "uint16")
     values[0, 5:9] = values[0, 20:25] = 0
-    block = whole(repaired(values, 0, max_gap=4))
+    block, _, gaps = with_changes(repaired(values, 0, max_gap=4))
     assert np.flatnonzero(block.values[0, :, 7] == 0).tolist() == [20, 21, 22, 23, 24]
-    assert block.gaps.tolist() == [[120], [150]]
+    assert gaps.tolist() == [[120], [150]]
 
 
 def test_filled_samples_leave_the_mask():
     values = np.full((2, 9, 9), 5, "uint16")
     mask = np.ones((1, 9, 9), bool)
     mask[0, 4, 4] = mask[0, :, 0] = values[:, 4, 4] = 0
-    block = whole(repaired(values, mask=mask, max_gap=2))
+    block, patches, _ = with_changes(repaired(values, mask=mask, max_gap=2))
     assert block.values[:, 4, 4].tolist() == [5, 5]
     assert block.mask.shape == (1, 9, 9)
     assert block.mask[0, :, 1:].all()
     assert not block.mask[0, :, 0].any()
-    assert not len(block.patches)
+    assert not len(patches)
 
 
 def test_hole_that_touches_nothing_valid_stays():
@@ -243,8 +250,8 @@ def test_wide_area_is_solved_once_whatever_the_blocks(olinda, monkeypatch, in_ba
     named[0, 20:200, 30:220] = named[0, 100:120] = named[0, 200:, 60:110] = True
     expected = whole(repaired(values, holes=named)).values
 
-    solved, solve = [], module._Repaired._solve_area
-    monkeypatch.setattr(module._Repaired, "_solve_area", lambda *a: solved.append(1) or solve(*a))
+    solved, solve = [], module.Repaired._solve_area
+    monkeypatch.setattr(module.Repaired, "_solve_area", lambda *a: solved.append(1) or solve(*a))
     source = repaired(values, holes=named)
     windows = source.layout.grid.window.split(128, 128)
     with ThreadPoolExecutor(2) as pool:
@@ -274,9 +281,9 @@ def test_later_passes_read_no_halo(olinda):
     copy = pickle.loads(pickle.dumps(source))
     window = Window(40, 40, 40, 40).grow(1)
     block = copy.read(window)
-    assert copy._parent.reads[len(parent.reads) :] == [window]
+    assert copy.parent.reads[len(parent.reads) :] == [window]
     np.testing.assert_array_equal(block.values, first[:, 39:81, 39:81])
-    assert len(block.patches) == np.count_nonzero(dirty[:, 39:81, 39:81] == 30000)
+    assert len(copy.changes(window)[0]) == np.count_nonzero(dirty[:, 39:81, 39:81] == 30000)
 
 
 def test_cache_is_bounded_and_released(olinda, monkeypatch):

@@ -16,7 +16,7 @@ from rspca.io.raster.arrays import ArraySource
 from rspca.model import Model
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.reference import explained
-from rspca.pipeline.runner import apply_stages, open_input, started, summarise
+from rspca.pipeline.runner import apply_stages, open_for, open_input, started, summarise
 from rspca.pipeline.schema import Pipeline
 from rspca.runtime.run import Run
 from rspca.settings.options import Reading
@@ -77,22 +77,26 @@ class Accessor:
             options["model"] = "model" if held else model
         pipeline = command.pipeline(None, options)
         scene = scene_of(self._data, pipeline, pipeline.stages[0].reads == "frames")
-        with started(pipeline, scene=scene, model=held) as run:
+        with started(pipeline, opened=open_for(pipeline, scene), model=held) as run:
             apply_stages(run, pipeline, lazy=True)
-            run.staging.commit()
-        for note in run.notes:
+            run.outputs.staging.commit()
+        for note in run.results.notes:
             if note.startswith("Warning: "):
                 warnings.warn(note.removeprefix("Warning: "), stacklevel=4)
         return run, pipeline
 
     def _cube(self, name: str, model: AnyModel, options: dict[str, Any]) -> xarray.DataArray:
         run, pipeline = self._run(name, model, options)
-        assert run.product
+        assert run.results.raster
         if name in ("clean", "fill") and not pipeline.aoi:
-            scene = run.scene  # with its native grids and its clouds, for what follows
+            scene = run.scenes.corrected  # with its native grids and its clouds, for what follows
         else:
-            scene = Scene.of(run.written(run.product), run.original.name)
-        made = {"summary": summarise(run, pipeline), "model": run.model, "recipe": run.recipe}
+            scene = Scene.of(run.outputs.part(run.results.raster), run.name)
+        made = {
+            "summary": summarise(run, pipeline),
+            "model": run.results.model,
+            "recipe": run.outputs.recipe,
+        }
         return to_cube(scene, made)
 
     def _made(self, key: str) -> Any:
@@ -135,8 +139,8 @@ class Accessor:
         3
         """
         run, _ = self._run("composite", None, {"float": "basis" in options, **options})
-        assert run.model
-        return run.model
+        assert run.results.model
+        return run.results.model
 
     @_documented("composite")
     def composite(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
@@ -247,7 +251,7 @@ class Accessor:
         >>> len(cube.rspca.spectrum(at=(291000, 9118000)))
         6
         """
-        return self._run("spectrum", model, options)[0].table
+        return self._run("spectrum", model, options)[0].results.table
 
     @_documented("features")
     def features(self, objects: str | os.PathLike[str], **options: Any) -> Any:
@@ -260,4 +264,4 @@ class Accessor:
         >>> bool((plots.sv1 >= plots.sv2).all())
         True
         """
-        return self._run("features", None, {"objects": objects, **options})[0].table
+        return self._run("features", None, {"objects": objects, **options})[0].results.table

@@ -27,7 +27,8 @@ from rspca.report.charts.canvas import (
     save_png,
     styled,
 )
-from rspca.report.facts import SEQUENCES, Bands, Spectra
+from rspca.report.facts import Bands, Spectra
+from rspca.runtime.results import SEQUENCES
 
 __all__ = [
     "errors_chart",

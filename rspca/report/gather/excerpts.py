@@ -16,14 +16,14 @@ from rspca.kernels.fit.moments import Moments, merge_moments
 from rspca.model import Model
 from rspca.report.facts import Crop, Rebuilding, Spectra, Thumbnail
 from rspca.runtime import fitting
-from rspca.runtime.replacements import Replacements, grid_pixels
 from rspca.runtime.run import Run
+from rspca.runtime.tally import Tally
 from rspca.sources import linear
 from rspca.sources.derived import Reads
+from rspca.sources.geometry import footprint
 from rspca.sources.grid import Window
 from rspca.sources.sampling import sample_of
 from rspca.sources.source import Source, physical_block
-from rspca.sources.stack import patch_origin
 
 CROPS = 4
 IMPULSE_REACH, HOLE_REACH = 10, 48  # pixels from a crop's centre to its edge
@@ -42,13 +42,13 @@ def _around(row: int, col: int, reach: int, source: Source) -> Window:
     return Window(top, max(min(col - reach, grid.width - side), 0), side, side).clip(grid)
 
 
-def impulse_crops(run: Run, tally: Replacements) -> Iterator[Crop]:
+def impulse_crops(tally: Tally) -> Iterator[Crop]:
     """The strongest impulses, each on its band's native grid; one of every band comes first."""
     firsts = np.sort(np.unique(tally.strongest["band"], return_index=True)[1])
     layers = {
-        band.name: (index, before, after)
-        for before, after in zip(run.original.layers, run.scene.layers, strict=True)
-        for index, band in enumerate(before.layout.bands)
+        band.name: (index, layer.parent, layer)
+        for layer in tally.repairs.layers
+        for index, band in enumerate(layer.layout.bands)
     }
     for place in list(dict.fromkeys([*firsts, *range(len(tally.strongest))]))[:CROPS]:
         patch = tally.strongest[place]
@@ -57,7 +57,6 @@ def impulse_crops(run: Run, tally: Replacements) -> Iterator[Crop]:
         window = _around(row, col, IMPULSE_REACH, original)
         before, after = (_values(one, window)[index] for one in (original, cleaned))
         old, new = (float(patch[k]) * band.scale + band.offset for k in ("original", "replacement"))
-        after[row - window.top, col - window.left] = new  # also where it was only reported
         yield Crop(band.name, row, col, before, after, (old, new))
 
 
@@ -66,8 +65,11 @@ def hole_crops(run: Run, before: Thumbnail, after: Thumbnail) -> Iterator[Crop]:
     spread = np.abs(np.nan_to_num(after.values)).max() or 1
     change = np.nan_to_num(np.abs(after.values - before.values)).max(axis=0) / spread
     change += after.cover - before.cover
-    original, cleaned = run.written(run.bands_of(run.original)), run.written(run.source)
-    (top, left), apart = patch_origin(cleaned), 2 * HOLE_REACH // after.cell + 1
+    original, cleaned = (
+        run.outputs.part(run.scenes.bands_of(run.scenes.original)),
+        run.outputs.part(run.source),
+    )
+    (top, left), apart = run.outputs.window[:2], 2 * HOLE_REACH // after.cell + 1
     for _ in range(2):
         if change.max() <= 0:
             return
@@ -82,7 +84,7 @@ def hole_crops(run: Run, before: Thumbnail, after: Thumbnail) -> Iterator[Crop]:
 
 def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
     """The bases' errors and a typical pixel's spectra; None if the sample has too few pixels."""
-    source = run.source if run.pool.scenes else run.fit_sources[0]
+    source = run.source if run.scenes.pool.scenes else run.scenes.fitted[0]
     windows, read = sample_of(source), Reads()
     channels, units = linear.channels(source, model), np.ptp(model.stretch or [[0, 1]] * 3, 1)
     parts = [fitting.block_term_moments(channels, "full", units, source, read, w) for w in windows]
@@ -97,7 +99,8 @@ def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
         sampled=sum(window.size for window in windows) < source.layout.grid.window.size,
         basis=model.rebuild.basis if model.rebuild else "linear",
     )
-    return result, _typical(source, _rebuilt(channels, model), windows, read)
+    origin = footprint(source.layout.grid, run.layout.grid)[:2]
+    return result, _typical(source, _rebuilt(channels, model), windows, read, origin)
 
 
 def _rebuilt(channels: Source, model: Model) -> Source:
@@ -113,7 +116,9 @@ def _regress(moments: Moments, bands: int, name: str) -> basis.Regression:
     return basis.regress(moments, bands, [3 * kind + row for kind in kinds for row in range(3)])
 
 
-def _typical(source: Source, rebuilt: Source, windows: list[Window], read: Reads) -> Spectra:
+def _typical(
+    source: Source, rebuilt: Source, windows: list[Window], read: Reads, origin: tuple[int, int]
+) -> Spectra:
     """The sampled pixel with the median error."""
     residual = linear.Residual(source, rebuilt)
     errors = np.stack([np.abs(read(residual, window).values).sum(axis=0) for window in windows])
@@ -124,21 +129,21 @@ def _typical(source: Source, rebuilt: Source, windows: list[Window], read: Reads
         name: physical_block(read(one, pixel), one.layout).ravel()
         for name, one in (("original", source), ("rebuilt", rebuilt))
     }
-    top, left = patch_origin(source)
+    top, left = origin
     return f"A typical pixel: row {top + pixel.top}, column {left + pixel.left}", series
 
 
-def impulse_spectrum(run: Run, tally: Replacements, model: Model | None) -> Iterator[Spectra]:
+def impulse_spectrum(run: Run, tally: Tally, model: Model | None) -> Iterator[Spectra]:
     """At the strongest impulse in a band that is in use."""
-    source, grid = run.source, run.source.layout.grid
+    source = run.source
     names = {band.name for band in source.layout.bands}
     used = np.array([band.name in names for band in tally.bands])
     patch = tally.strongest[used[tally.strongest["band"]]][:1]
     if not len(patch):
         return
-    row, col = (int(one[0]) for one in grid_pixels(patch, tally.native, grid, grid.window))
-    sources = {"cleaned": source} if run.cleaner else {}
-    sources["original"] = run.bands_of(run.original)
+    row, col = (int(one[0]) for one in tally.repairs.place(patch))
+    sources = {"cleaned": source} if tally.applied else {}
+    sources["original"] = run.scenes.bands_of(run.scenes.original)
     if model:
         sources["rebuilt"] = _rebuilt(linear.channels(source, model), model)
     series = {name: _values(one, Window(row, col, 1, 1)).ravel() for name, one in sources.items()}
@@ -149,9 +154,9 @@ def impulse_spectrum(run: Run, tally: Replacements, model: Model | None) -> Iter
 
 def point_spectra(run: Run) -> Iterator[Spectra]:
     """The first of the points that the `spectrum` stage was asked for."""
-    if (table := run.exhibits.get("spectra")) is None:
+    if (table := run.results.spectra) is None:
         return
-    bands = len(run.source.layout.bands)
+    bands = len(run.bands)
     for start in range(0, len(table), bands)[:MOST_POINTS]:
         rows = table.iloc[start : start + bands]
         point, x, y = (rows[key].iloc[0] for key in ("point", "x", "y"))

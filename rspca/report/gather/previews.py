@@ -14,13 +14,13 @@ from rspca.kernels.fit.groups import COLOR_WAVELENGTHS
 from rspca.kernels.fit.project import project
 from rspca.kernels.lattice import on_lattice
 from rspca.model import Model, Transform
-from rspca.report.facts import Fit, Thumbnail
+from rspca.report.facts import Thumbnail
+from rspca.runtime.results import Fit
 from rspca.runtime.run import Run
 from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
 from rspca.sources.linear import COLORS
 from rspca.sources.source import Band, Block, Source
-from rspca.stages.inpaint import Inpaint
 
 SIDE = 512  # the most cells along a picture's longer side
 MOST_SAMPLES = 12_000_000  # averaged into a picture; a larger scene is thinned to a lattice first
@@ -86,35 +86,32 @@ class Preview:
         return Thumbnail(self.sums[:-2] / np.where(valid, valid, np.nan), valid / pixels, self.cell)
 
 
-def follow_previews(run: Run) -> None:
+def follow_previews(run: Run) -> dict[str, Preview]:
     """Have the last pass make the pictures. Without such a pass, only a small scene gets any."""
-    if not (fits := fits_of(run)) and not run.replacements:
-        return
-    layout = run.written(run.source).layout
-    rides = run.engine.cost.writes or any(
-        job.layout.grid.window == layout.grid.window for job in run.pending
-    )
-    if not rides and layout.grid.window.size * len(layout.bands) > MOST_SAMPLES:
-        return
+    tally = run.results.tally
+    if not (fits := fits_of(run)) and not run.engine.cost.counts:
+        return {}
+    window = run.outputs.window._replace(top=0, left=0)
+    pending = any(job.layout.grid.window == window for job in run.engine.pending)
+    rides = pending or run.engine.cost.result
+    if not rides and window.size * len(run.bands) > MOST_SAMPLES:
+        return {}
     previews = {key: preview for fit in fits for key, preview in _of_fit(run, fit)}
-    previews |= _of_bands(run) if not fits or fills_holes(run) else {}
-    run.exhibits["previews"] = previews
-    if rides:
-        run.pending += [preview.job for preview in previews.values()]
-        return
+    fills = bool(tally and tally.fills)
+    previews |= _of_bands(run, fills) if not fits or fills else {}
     read = Reads()
-    for preview in previews.values():
-        preview.job.take(layout.grid.window, preview.job.kernel(read, layout.grid.window))
+    for job in (preview.job for preview in previews.values()):
+        if rides:
+            run.engine.pending.append(job)
+        else:
+            job.take(window, job.kernel(read, window))
+    return previews
 
 
 def fits_of(run: Run) -> list[Fit]:
     """The last model of each kind that the stages used."""
-    used = run.exhibits.get("models") or ([(run.model, run.model.transform)] if run.model else [])
-    return list({fit.kind: fit for fit in (Fit(*pair) for pair in used)}.values())
-
-
-def fills_holes(run: Run) -> bool:
-    return any(isinstance(stage, Inpaint) and not stage.needs_detect() for stage in run.stages)
+    used = run.results.fits or ([Fit(run.given, run.given.transform)] if run.given else [])
+    return list({fit.kind: fit for fit in used}.values())
 
 
 def shown_bands(bands: Sequence[Band]) -> list[int]:
@@ -130,9 +127,9 @@ def shown_bands(bands: Sequence[Band]) -> list[int]:
 
 
 def _of_fit(run: Run, fit: Fit) -> Iterator[tuple[str, Preview]]:
-    if run.stages[0].reads == "components":
+    if run.reads == "components":
         return  # the input is not the model's bands
-    source = run.written(run.exhibits["rgb_source"] if fit.kind == "colorspace" else run.source)
+    source = run.outputs.part(run.source.select(fit.bands) if fit.bands else run.source)
 
     def preview(model: Model, transform: Transform, count: int) -> Preview:
         weights = transform.forward[:count] / model.scales
@@ -141,24 +138,24 @@ def _of_fit(run: Run, fit: Fit) -> Iterator[tuple[str, Preview]]:
     yield fit.kind, preview(fit.model, fit.transform, MOST_LAYERS)
     if not fit.is_channels:
         return
-    if (groups := run.exhibits.get("group_model")) and fit.transform.method != "groups":
+    if (groups := run.results.groups) and fit.transform.method != "groups":
         yield "groups", preview(groups, groups.transform, 3)
     plain = fit.model.components
     if len(plain.names) >= 3 and fit.transform.names != plain.names[:3]:
         yield "pca", preview(fit.model, plain, 3)
 
 
-def _of_bands(run: Run) -> dict[str, Preview]:
+def _of_bands(run: Run, fills: bool) -> dict[str, Preview]:
     """Three of the bands, from the source that the pass reads; also as they were, if filled."""
-    used = run.source.layout.bands
+    used = run.bands
     weights = np.eye(len(used))[shown_bands(used)]
-    copied = run.product is run.scene.complete and not run.given
-    sources = {"after": run.scene.complete if copied else run.source}
-    if fills_holes(run):
-        sources["before"] = run.bands_of(run.original)
+    copied = run.results.raster is run.scenes.corrected.complete and not run.given
+    sources = {"after": run.scenes.corrected.complete if copied else run.source}
+    if fills:
+        sources["before"] = run.scenes.bands_of(run.scenes.original)
     previews = {}
     for key, source in sources.items():
         names = [band.name for band in source.layout.bands]
         bands = [names.index(band.name) for band in used]
-        previews[key] = Preview(run.written(source), bands, np.zeros(len(used)), weights)
+        previews[key] = Preview(run.outputs.part(source), bands, np.zeros(len(used)), weights)
     return previews

@@ -9,7 +9,7 @@ import numpy as np
 from rspca.report.charts import bands as band_charts
 from rspca.report.charts import components as component_charts
 from rspca.report.charts.axis import unit_of
-from rspca.report.facts import Findings, Fit, Rebuilding
+from rspca.report.facts import Findings, Rebuilding
 from rspca.report.page.overview import colors_of
 from rspca.report.page.parts import (
     Exhibit,
@@ -22,6 +22,7 @@ from rspca.report.page.parts import (
     picture,
     pink,
 )
+from rspca.runtime.results import Fit
 
 MOST_COMPONENTS = 6  # shown as images and as curves
 REBUILDING = "Rebuilding the bands"

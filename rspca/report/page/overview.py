@@ -9,8 +9,9 @@ import numpy as np
 
 from rspca.errors import listed
 from rspca.report.charts.components import shares
-from rspca.report.facts import Cleaning, Findings, Fit
+from rspca.report.facts import Cleaning, Findings
 from rspca.report.page.parts import counted, percent
+from rspca.runtime.results import Fit
 
 COLORS = {
     "joint": "infrared as red, visible light as green and the shortest waves as blue",

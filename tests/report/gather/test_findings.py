@@ -237,8 +237,8 @@ def test_notes_lose_folders_and_secrets(noisy, tmp_path):
     options = {"report": tmp_path / "report.html", "components": 1}
     pipeline = COMMANDS["pca"].pipeline(noisy, options)
     with started(pipeline) as run:
-        run.note(f"Read {noisy} and https://me:secret@example.org/a.tif?token=secret too.")
+        run.results.note(f"Read {noisy} and https://me:secret@example.org/a.tif?token=secret too.")
         apply_stages(run, pipeline)
-        run.staging.commit()
+        run.outputs.staging.commit()
     page = Page(options["report"].read_text("utf-8"))
     assert "Read noisy.tif and https://example.org/a.tif too." in page.text
