@@ -57,7 +57,7 @@ def _open(locations: list[str], request: Request) -> Delivery | None:
     delivery = with_clouds(delivery, own, CLOUD_RULES | {"BQA": bqa})
     names = " ".join(file_name(entry.raster.location) for entry in delivery.entries).upper()
     stated = fields.get("PROCESSING_LEVEL", "")
-    # Collection 1 surface deliveries come with the MTL of their Level-1 input, and fill of −9999.
+    # Collection 1 surface products come with the MTL of their Level-1 input, and fill of −9999.
     on_demand = re.search(r"_(SR|TOA)_BAND\d", names)
     surface = bool(re.search(r"_L2S[PR]_|SR_B|ST_B", names)) or stated.startswith("L2")
     entries = tuple(
@@ -66,7 +66,7 @@ def _open(locations: list[str], request: Request) -> Delivery | None:
     if entries == delivery.entries:
         note = "Landsat values are used as stored: no MTL gives a scaling that applies to them."
     else:
-        origin = file_name(mtl) if mtl and not on_demand else "the delivery's fixed values"
+        origin = file_name(mtl) if mtl and not on_demand else "the product's fixed values"
         note = f"Scale and offset come from {origin}."
     early = _EARLY_ID.search(prefix)
     acquired = fields.get("DATE_ACQUIRED") or fields.get("ACQUISITION_DATE")
