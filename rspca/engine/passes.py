@@ -1,7 +1,5 @@
 """Map kernels over blocks, on threads or on a dask cluster, and take the results in order."""
 
-from __future__ import annotations
-
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Decode input that is costly to read again once, into scratch space."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """The areas of --aoi, --fit-on and --mask: polygons or a raster, read as 1 inside, 0 outside."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The files in a folder or an archive, named as GDAL opens them."""
 
-from __future__ import annotations
-
 import os
 import re
 import tarfile

@@ -1,7 +1,5 @@
 """Run a pipeline on each of its scenes: naming outputs, sharing a model, resuming."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections import Counter

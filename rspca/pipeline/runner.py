@@ -1,7 +1,5 @@
 """Run a pipeline on one scene."""
 
-from __future__ import annotations
-
 import math
 import re
 import time

@@ -1,7 +1,5 @@
 """What a report is made from: plain data, with no file or source behind it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

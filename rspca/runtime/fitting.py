@@ -1,7 +1,5 @@
 """Steps of building a model that several stages take."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Literal

@@ -1,7 +1,5 @@
 """Writing a run's rasters and tables, under temporary names until all are complete."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Have a pass count the samples that are replaced, and keep them as points."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, cast

@@ -1,7 +1,5 @@
 """What the stages of a run have found."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

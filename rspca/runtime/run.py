@@ -1,7 +1,5 @@
 """What a stage is handed: the run's scenes, its engine, its results so far, and its outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The scenes of a run, and the chain of corrections that each of them goes through."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

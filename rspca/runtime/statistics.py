@@ -1,7 +1,5 @@
 """The fitting pass: moments and a fixed sample of the pixels, in physical units."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """A source on another grid, by georeferencing: bilinear or averaged, and nearest for classes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

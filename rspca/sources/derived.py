@@ -1,7 +1,5 @@
 """Sources computed from others, and the reads that one task shares among them."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 from rspca.sources.grid import Window

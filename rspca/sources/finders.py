@@ -1,7 +1,5 @@
 """Calibrate a detector on a source's fixed sample."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Protocol
 

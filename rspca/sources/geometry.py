@@ -1,7 +1,5 @@
 """How grids relate: whether they are one, where one lies on another, and which to align to."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Sources made from others on the same grid: stacked, cropped, blanked or relabelled."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

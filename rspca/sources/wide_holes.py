@@ -1,7 +1,5 @@
 """Named areas too wide for any halo: where they are, and their values once solved."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 import threading

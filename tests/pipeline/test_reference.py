@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from rspca.pipeline.reference import json_schema, reference_page
+from docs.generate import json_schema, reference_page
 from tests.support import ROOT
 
 

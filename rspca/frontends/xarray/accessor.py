@@ -1,7 +1,5 @@
 """The `.rspca` accessor of DataArrays and Datasets."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import warnings

@@ -1,7 +1,5 @@
 """A scene as the lazy, dask-backed cube that users see."""
 
-from __future__ import annotations
-
 import uuid
 import weakref
 from typing import Any

@@ -1,7 +1,5 @@
 """Deliveries with one file for each band, which the file's name labels."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """EnMAP deliveries: wavelengths, widths, gains and offsets are only in METADATA.XML."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

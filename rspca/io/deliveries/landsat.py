@@ -1,7 +1,5 @@
 """Landsat deliveries of every collection: the sensor from the name, the scaling from the MTL."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What a reader of one kind of delivery provides, and what it is given."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache

@@ -9,8 +9,6 @@
 - "colors": the names of spectral regions, each as [from, centre, to] in nm.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Sentinel-2 deliveries, L1C and L2A: reflectance is (DN + offset) / quantification."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

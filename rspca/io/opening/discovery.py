@@ -1,7 +1,5 @@
 """From the files, folders, archives and URLs that the user names to the deliveries in them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

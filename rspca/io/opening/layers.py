@@ -1,7 +1,5 @@
 """From deliveries to layers: what counts as missing, and which bands share a grid."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Opening whatever the user names as a scene."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike

@@ -1,7 +1,5 @@
 """Files that hold several variables, such as NetCDF and HDF5."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

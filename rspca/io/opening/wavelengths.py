@@ -1,7 +1,5 @@
 """Giving a delivery's bands their wavelengths and their order, and leaving out the unsuitable."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

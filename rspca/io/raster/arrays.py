@@ -1,7 +1,5 @@
 """Any xarray array as a raster: from rioxarray, stackstac, odc-stac, or made by hand."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress

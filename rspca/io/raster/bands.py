@@ -1,7 +1,5 @@
 """What a raster declares about its bands: names, wavelengths, scaling and times."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

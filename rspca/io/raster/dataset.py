@@ -1,7 +1,5 @@
 """One raster that GDAL opens, as a source."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Sequence

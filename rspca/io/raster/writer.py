@@ -1,7 +1,5 @@
 """Write a source's blocks as a tiled GeoTIFF with all of its metadata."""
 
-from __future__ import annotations
-
 import logging
 import math
 import warnings

@@ -1,7 +1,5 @@
 """Charts of something per band: spectra, loadings, groups, errors and noise ratios."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ Margins are fixed, because a layout pass costs as much as drawing. A chart is as
 screen at its natural size, and is only ever scaled up.
 """
 
-from __future__ import annotations
-
 import base64
 import io
 import re

@@ -1,7 +1,5 @@
 """Charts of components and of rows: variance, convergence, indicators and scatter plots."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Arrays as pictures inside the page."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Maps: where impulses lie in a scene, and regions by their rank."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

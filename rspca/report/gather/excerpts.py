@@ -3,8 +3,6 @@
 Each reads a bounded number of pixels, whatever the size of the scene.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Gather what a run found as plain data, and write it as the report."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping, Sequence

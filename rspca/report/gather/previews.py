@@ -1,7 +1,5 @@
 """The report's small pictures, gathered during a pass that the run makes anyway."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

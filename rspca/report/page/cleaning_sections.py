@@ -1,7 +1,5 @@
 """Sections on cleaning: the scene before and after, impulses, and filled holes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sections on a model: its pictures, what it is made of, and how well it rebuilds the bands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

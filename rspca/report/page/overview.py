@@ -1,7 +1,5 @@
 """The sentences that open a report: what was read, and what happened to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

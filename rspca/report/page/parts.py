@@ -1,7 +1,5 @@
 """The parts that the page's template lays out, and how numbers are written in them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

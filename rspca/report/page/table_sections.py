@@ -1,7 +1,5 @@
 """Sections on rows: rated regions, objects, and the figures of each band."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
