@@ -10,6 +10,7 @@ PLACEHOLDERS = {
     "at": "X Y", "block_size": "PIXELS", "columns": "NAMES", "keep": "NUMBERS", "max_gap": "PIXELS",
     "memory": "SIZE", "nodata": "VALUE|none", "rgb": "R,G,B", "scheduler": "ADDRESS",
     "stretch": "LOW,HIGH", "wavelengths": "NM,...", "components": "N", "stages": "LIST",
+    "axes": "y,x,band",
 }  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from rspca.settings.fields import (
     Listed,
     Role,
     Settings,
+    Words,
     ending_in,
     lowered,
 )
@@ -69,7 +70,14 @@ class Reading(Settings):
     resolution: PositiveFloat | None = Field(
         None, description="Pixel size in the scene's units. By default that of the finest band."
     )
-    variable: str | None = Field(None, description="The variable of a NetCDF or HDF file.")
+    variable: str | None = Field(
+        None, description="The variable of a NetCDF, HDF5 or Zarr file, or several with commas."
+    )
+    axes: Annotated[tuple[str, ...] | None, Words] = Field(
+        None,
+        description="The order of an array's dimensions, such as y,x,band, where its labels do "
+        "not tell.",
+    )
     mask: Area = Field(None, description="A raster (non-zero) or polygons marking pixels to blank.")
     mask_clouds: bool = Field(
         False, description="Blank the clouds that the product marks, besides not fitting on them."

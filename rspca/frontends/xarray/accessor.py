@@ -10,7 +10,7 @@ import xarray
 
 from rspca.errors import RspcaError
 from rspca.frontends.xarray.cube import pixels_behind, to_cube
-from rspca.io.raster.arrays import ArraySource
+from rspca.io.arrays.source import ArraySource
 from rspca.model import Model
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.reference import explained
@@ -30,7 +30,7 @@ def scene_of(data: Data, reading: Reading, frames: bool = False) -> Scene:
     pixels = pixels_behind(data) if isinstance(data, xarray.DataArray) else None
     if pixels and not reading.model_fields_set & Reading.model_fields.keys():
         return pixels.scene
-    return open_input(reading, ArraySource(data), frames)
+    return open_input(reading, ArraySource(data, reading.axes), frames)
 
 
 def _documented(name: str) -> Callable[[Any], Any]:

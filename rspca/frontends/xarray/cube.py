@@ -8,7 +8,7 @@ import dask.array
 import numpy as np
 import xarray
 
-from rspca.io.raster.arrays import ENCODING_KEYS
+from rspca.io.arrays.labels import ENCODING_KEYS
 from rspca.kernels import Array
 from rspca.sources.grid import Window
 from rspca.sources.scene import Scene

@@ -1,6 +1,6 @@
 """What a reader of one kind of delivery provides, and what it is given."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -15,6 +15,7 @@ class Request:
 
     variable: str | None = None
     frames: bool = False
+    axes: Sequence[str] | None = None
     # (folder, depth) -> its files, also inside an archive; nothing for a URL.
     listing: Callable[[str, int], list[str]] = field(default_factory=lambda: cache(files_in))
 

@@ -58,6 +58,7 @@ def open_scene(
     nodata: float | Literal["none"] | None = None,
     resolution: float | None = None,
     variable: str | None = None,
+    axes: Sequence[str] | None = None,
     mask: str | None = None,
     mask_clouds: bool = False,
     frames: bool = False,
@@ -70,7 +71,7 @@ def open_scene(
         deliveries = [Delivery.of(inputs)]
     else:
         locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
-        deliveries = find_deliveries(locations, Request(variable, frames))
+        deliveries = find_deliveries(locations, Request(variable, frames, axes))
     deliveries = _described(deliveries, sensor, wavelengths, frames)
     name = safe_name(common_name([delivery.name for delivery in deliveries]))
     check_size(name, 1, 1, sum(len(delivery.entries) for delivery in deliveries))

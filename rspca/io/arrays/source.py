@@ -1,0 +1,145 @@
+"""An xarray array as a raster, whether a user made it or it was opened from a file."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import xarray
+
+from rspca.errors import RspcaError, listed
+from rspca.io.arrays.axes import Axes, Data, find_axes, images
+from rspca.io.arrays.labels import bands_of, file_of, named_after, tags_of
+from rspca.io.arrays.packing import Invalid, packed
+from rspca.io.arrays.placement import grid_of
+from rspca.io.raster.dataset import Raster
+from rspca.kernels import Array
+from rspca.sources.grid import Window
+from rspca.sources.limits import check_size
+from rspca.sources.source import Band, Block, Layout, widened
+
+_WIDER = {
+    "bool": "uint8",
+    "float16": "float32",
+    "float128": "float64",
+    "int64": "float64",
+    "uint64": "float64",
+}
+_RUN = 256  # pixels that are transposed at once
+
+
+class ArraySource(Raster):
+    """A DataArray, or a Dataset whose variables are the bands, with its dimensions in any order.
+
+    `axes` says which dimensions are y and x, where the labels do not. Only one other dimension
+    may be longer than 1, unless `flatten` makes bands of them all.
+    """
+
+    driver = "xarray"
+
+    def __init__(
+        self, data: Data, axes: Sequence[str] | None = None, flatten: bool = False
+    ) -> None:
+        self.location = str(getattr(data, "name", None) or "array")
+        self.axes = find_axes(data, axes)
+        arrays = images(data, self.axes)
+        counts = [_band_count(array, self.axes, flatten) for array in arrays]
+        check_size(self.location, data.sizes[self.axes.y], data.sizes[self.axes.x], sum(counts))
+        dtype = np.result_type(*(array.dtype for array in arrays))
+        if dtype.kind not in "iufcb":
+            raise RspcaError(f"{self.location} holds {dtype} values. Give numbers.")
+        dtype = np.dtype(_WIDER.get(dtype.name, dtype.name))
+
+        bands: list[Band] = []
+        self._invalid: list[Invalid | None] = []
+        for array in arrays:
+            own, invalid = packed(array, self.axes, bands_of(array, self.axes))
+            own = [
+                widened(band, array.dtype, dtype) if array.dtype != bool else band for band in own
+            ]
+            bands += own if array is data else named_after(array, own)
+            self._invalid.append(invalid)
+        self._parts = [array.variable for array in arrays]
+        # For each band, its variable and its place among the bands of that.
+        self._places = [(part, at) for part, count in enumerate(counts) for at in range(count)]
+        self._indexes = list(range(1, len(bands) + 1))
+
+        grid, self.notes = grid_of(data, arrays[0], self.axes)
+        self.masks = []
+        self.files = tuple({Path(file) for array in arrays if (file := file_of(array))})
+        self.wavelength_origin = "the array" if any(band.wavelength for band in bands) else None
+        chunks = arrays[0].variable.chunksizes
+        self.layout = Layout(
+            grid=grid,
+            bands=tuple(bands),
+            dtype=dtype,
+            tags=tags_of(data),
+            tile=(max(chunks[self.axes.y]), max(chunks[self.axes.x])) if chunks else (1, 1),
+            storage="compressed" if chunks else "plain",
+            work=len(bands) * dtype.itemsize,
+        )
+
+    def read(self, window: Window) -> Block:
+        if self.refusal:
+            raise RspcaError(self.refusal)
+        values = np.empty((len(self._indexes), *window.shape), self.layout.dtype)
+        places = [self._places[index - 1] for index in self._indexes]
+        start = 0
+        for part, run in itertools.groupby(places, key=lambda place: place[0]):
+            wanted = [at for _, at in run]
+            here = slice(start, start + len(wanted))
+            _copy(self._stored(self._parts[part], wanted, window), values[here])
+            if invalid := self._invalid[part]:
+                # A nodata value that the user gave replaces all that the array declares.
+                for plane, nodata in zip(values[here], self.layout.nodata[here], strict=True):
+                    if nodata is not None and np.isclose(nodata, invalid.nodata, 0, 0, True):
+                        invalid.mark(plane)
+            start = here.stop
+        return Block(window, values, self.layout.nodata)
+
+    def _stored(self, part: xarray.Variable, wanted: list[int], window: Window) -> Array:
+        """These bands of one variable, as (band, y, x) but in the variable's order in memory."""
+        others = [dim for dim in part.dims if dim not in self.axes]
+        slices = dict(zip(self.axes, window.inside(self.layout.grid.window), strict=True))
+        places = np.unravel_index(wanted, [part.sizes[dim] for dim in others]) if others else ()
+        slices |= {
+            dim: slice(at.min(), at.max() + 1) for dim, at in zip(others, places, strict=True)
+        }
+        # Transposed only now: xarray would read a lazily transposed file sample by sample.
+        values = _computed(part.isel(slices)).transpose(part.get_axis_num([*others, *self.axes]))
+        if math.prod(values.shape[:-2]) == len(wanted) and wanted == sorted(set(wanted)):
+            return values.reshape(len(wanted), *window.shape)
+        return values[tuple(at - at.min() for at in places)].reshape(-1, *window.shape)
+
+
+def _band_count(array: xarray.DataArray, axes: Axes, flatten: bool) -> int:
+    long = [dim for dim in array.dims if dim not in axes and array.sizes[dim] != 1]
+    if not array.size:
+        raise RspcaError(f"{array.name or 'The array'} is empty. Check what was selected.")
+    if len(long) > 1 and not flatten:
+        raise RspcaError(
+            f"The array varies along {listed(long)} besides {axes.y} and {axes.x}. Keep one of "
+            f"them, as with .isel({long[0]}=0)."
+        )
+    return math.prod(array.sizes[dim] for dim in long)
+
+
+def _computed(piece: xarray.Variable) -> Array:
+    if piece.chunks is None:
+        return piece.values
+    import dask
+
+    # Here and now, unless the user has set dask a scheduler: the blocks are the parallelism.
+    return np.asarray(piece.data.compute(scheduler=dask.config.get("scheduler", None) or "sync"))
+
+
+def _copy(values: Array, out: Array) -> None:
+    """Copy (band, y, x) values. Where bands lie side by side, in runs that stay in the cache."""
+    if len(values) < 8 or abs(values.strides[2]) == values.itemsize:
+        out[...] = values
+        return
+    for row, left in itertools.product(range(out.shape[1]), range(0, out.shape[2], _RUN)):
+        out[:, row, left : left + _RUN] = values[:, row, left : left + _RUN]
