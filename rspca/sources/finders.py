@@ -8,7 +8,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.detect import impulses
 from rspca.kernels.detect.residual import calibrate_residual
-from rspca.sources.sampling import sample_of
+from rspca.sources.sampling import read_sample
 from rspca.sources.source import Source
 
 
@@ -37,7 +37,7 @@ class JointFinder:
 
 def calibrated(source: Source, method: str, **limits: float) -> Finder | None:
     """What finds impulses in the source's blocks; None if there is nothing to calibrate on."""
-    blocks = [source.read(window) for window in sample_of(source)]
+    blocks = read_sample(source)
     tiles = [(np.ascontiguousarray(block.values), block.valid_samples) for block in blocks]
     if method == "residual":
         return calibrate_residual(tiles, limits["gate"], limits["threshold"])

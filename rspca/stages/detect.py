@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from rspca.defaults import GATE, LONE_THRESHOLD, THRESHOLD
 from rspca.engine.cost import Cost
+from rspca.kernels.detect.tuning import GATE, LONE_THRESHOLD, THRESHOLD
 from rspca.settings.fields import AnyCase, RasterOutput, VectorOutput
 from rspca.stages.base import Stage
 

@@ -10,7 +10,7 @@ from rspca.kernels.detect.candidates import candidate_batches
 from rspca.kernels.detect.detail import DetailModel, fit_detail
 from rspca.kernels.detect.noise_ratio import caution, measure_noise
 from rspca.kernels.detect.prediction import CENTRE, LARGEST, Details, explain
-from rspca.kernels.detect.sample import Tiles, counts_and_limits, sample_windows, scattered_patches
+from rspca.kernels.detect.sample import Tiles, counts_and_limits, scattered_patches
 from rspca.kernels.detect.tuning import (
     FEW_BANDS,
     FEWEST_PIXELS,
@@ -24,7 +24,7 @@ from rspca.kernels.detect.tuning import (
 )
 from rspca.kernels.detect.whole_pixels import at_scale_ends, dropouts, whole_pixel_scores
 
-__all__ = ["HALO", "Detector", "Impulses", "calibrate", "find_impulses", "sample_windows"]
+__all__ = ["HALO", "Detector", "Impulses", "calibrate", "find_impulses"]
 
 HALO = 1
 

@@ -1,46 +1,18 @@
 """The fixed sample of a scene that the detector learns from."""
 
 from collections.abc import Sequence
-from math import isqrt
 from typing import TypeAlias
 
 import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.detect.candidates import patches_at, strips
-from rspca.kernels.detect.tuning import SAMPLE_PIXELS, SAMPLE_VALUES
 
 # With a common seed, the scatter would fall on the very pixels of noise simulated with that seed.
 _SEED = 0x9E3779B97F4A7C15
 
 # Each tile is (band, y, x) values, and valid flags or None.
 Tiles: TypeAlias = Sequence[tuple[Array, Array | None]]
-
-
-def sample_windows(height: int, width: int, bands: int) -> list[tuple[int, int, int, int]]:
-    """(top, left, height, width) of the windows to calibrate on: the whole scene if it is small.
-
-    They lie in up to six rows of six, each row shifted so that a narrow footprint is still met.
-    """
-    pixels = min(SAMPLE_PIXELS, SAMPLE_VALUES // bands)
-    if height * width <= pixels:
-        return [(0, 0, height, width)]
-    count = min(max(isqrt(pixels) // 16, 1), 6)
-    side = max(isqrt(pixels) // count, 3)
-    rows, columns = (min(max(extent // side, 1), count) for extent in (height, width))
-    tall = min(max(side, pixels // (rows * width)), height // rows)
-    wide = min(max(side, pixels // (rows * columns * tall)), width // columns)
-    slack_y, slack_x = height // rows - tall, width // columns - wide
-    return [
-        (
-            row * height // rows + slack_y // 2,
-            column * width // columns + slack_x * (2 * row + 1) // (2 * rows),
-            tall,
-            wide,
-        )
-        for row in range(rows)
-        for column in range(columns)
-    ]
 
 
 def counts_and_limits(tiles: Tiles) -> tuple[Array, Array]:

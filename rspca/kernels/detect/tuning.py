@@ -5,8 +5,7 @@ GATE = 1.3
 THRESHOLD = 7.0
 LONE_THRESHOLD = 16.0
 
-SAMPLE_PIXELS, SAMPLE_VALUES = 400_000, 6_000_000  # the most that calibration reads
-FIT_PIXELS = 6000  # of those, for the covariance and the ordinary scores
+FIT_PIXELS = 6000  # of the sample, for the covariance and the ordinary scores
 FEWEST_PIXELS = 9  # a band seen at fewer is left alone
 PANEL_BANDS = 16  # the most bands that predict one another
 LARGEST_SIZE = 20  # in units; in a smooth scene, far less than a standard deviation stands out

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rspca.kernels.detect.impulses import HALO, calibrate, find_impulses, sample_windows
+from rspca.kernels.detect.impulses import HALO, calibrate, find_impulses
+from rspca.sources.sampling import read_sample
+from tests.sources.cubes import Cube
 from tests.support import AVIRIS, OLINDA, SENTINEL2, read
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -19,11 +21,7 @@ def as_flags(found, shape):
 
 
 def detect(values, valid=None, **settings):
-    parts = [
-        np.s_[:, top : top + height, left : left + width]
-        for top, left, height, width in sample_windows(*values.shape[1:], len(values))
-    ]
-    tiles = [(values[part], None if valid is None else valid[part]) for part in parts]
+    tiles = [(block.values, block.valid_samples) for block in read_sample(Cube(values, valid))]
     return as_flags(find_impulses(values, valid, calibrate(tiles, **settings)), values.shape)
 
 
