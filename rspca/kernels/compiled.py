@@ -1,9 +1,27 @@
 """The one way that loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+
+
+class _Cache(FunctionCache):
+    """numba's cache on disk, except that a damaged or full one only costs a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(sig, data)
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -12,9 +30,9 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     options |= {"nogil": True, "no_cfunc_wrapper": True}
 
     def decorate(function: Callable[..., Any]) -> Any:
-        try:
-            return njit(cache=True, **options)(function)
-        except RuntimeError:  # numba tried the package's folder, then the user's cache
-            return njit(**options)(function)
+        dispatcher = njit(**options)(function)
+        with suppress(RuntimeError):  # numba tried the package's folder, then the user's cache
+            dispatcher._cache = _Cache(function)
+        return dispatcher
 
     return decorate
