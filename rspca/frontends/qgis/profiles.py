@@ -19,7 +19,7 @@ class Profile(NamedTuple):
 
 
 def find_profiles(name: str | None = None) -> list[Profile]:
-    """The named or the default profile of each generation of QGIS that has been started."""
+    """The named profile, or the one that QGIS starts, in each generation that has been used."""
     custom = os.environ.get("QGIS_CUSTOM_CONFIG_PATH")
     organisation = "qgis.org" if sys.platform == "darwin" else "QGIS"
     profiles = []
@@ -48,8 +48,11 @@ def _default_name(root: Path) -> str:
         text = (root / "profiles.ini").read_text("utf-8", "replace")
     except OSError:
         return "default"
-    found = re.search(r"^defaultProfile=(.+)$", text, re.MULTILINE)
-    return found[1] if found and (root / found[1]).is_dir() else "default"
+    said = dict(re.findall(r"^(\w+)=(.+)$", text, re.MULTILINE))
+    # Since 3.32 QGIS starts the profile used last, unless its policy is 1: the default one.
+    last = None if said.get("selectionPolicy") == "1" else said.get("lastProfile")
+    names = filter(None, (last, said.get("defaultProfile")))
+    return next((name for name in names if (root / name).is_dir()), "default")
 
 
 def enable(settings: Path, plugin: str) -> bool:
@@ -62,9 +65,10 @@ def enable(settings: Path, plugin: str) -> bool:
         before = file.read_bytes() if file.exists() else b""
         with Staging(overwrite=True) as staging:
             staged = staging.reserve(file)
-            staged.write_bytes(_enabled(before, plugin.encode()))
+            staged.touch()
             if file.exists():
                 shutil.copymode(file, staged)  # it may hold passwords
+            staged.write_bytes(_enabled(before, plugin.encode()))
             staging.commit()
     except (OSError, RspcaError):
         return False

@@ -105,6 +105,21 @@ def test_the_users_default_profile_is_taken(profile, tmp_path):
     assert install("--profile", "misspelt").exit_code == 2
 
 
+@pytest.mark.parametrize(
+    ("said", "started"),
+    [
+        ("lastProfile=survey", "survey"),
+        ("lastProfile=survey\nselectionPolicy=1", "field"),
+        ("lastProfile=deleted", "field"),
+    ],
+)
+def test_the_profile_that_qgis_starts_is_taken(said, started, profile, tmp_path):
+    for name in ("field", "survey"):
+        (tmp_path / "profiles" / name).mkdir(parents=True)
+    (tmp_path / "profiles" / "profiles.ini").write_text(f"[core]\ndefaultProfile=field\n{said}\n")
+    assert find_profiles()[0].plugins == tmp_path / "profiles" / started / "python" / "plugins"
+
+
 def test_zip_replaces_only_with_overwrite(profile, tmp_path):
     file = tmp_path / "plugin.zip"
     file.write_text("mine")
