@@ -1,8 +1,12 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.support import ROOT
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +18,14 @@ def scenes():
     if "RSPCA_SCENES" not in os.environ:
         pytest.skip("RSPCA_SCENES is not set")
     return Path(os.environ["RSPCA_SCENES"])
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The address of a server of `tmp_path`, in a process of its own: GDAL may hold the GIL."""
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(name, "127.0.0.1")
+    command = [sys.executable, "-u", ROOT / "tests" / "io" / "range_server.py"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        yield f"127.0.0.1:{int(process.stdout.readline())}"
+        process.terminate()

@@ -15,7 +15,7 @@ from rasterio.io import DatasetReader
 from rspca.errors import RspcaError
 from rspca.io.locations import is_path, is_remote, local_file
 from rspca.io.raster.bands import dataset_tags, declared_bands
-from rspca.io.raster.handles import Handles, files_behind
+from rspca.io.raster.handles import TRIES, Handles, files_behind
 from rspca.kernels import Array
 from rspca.kernels.missing import stored_nodata
 from rspca.sources.grid import Grid, Window
@@ -159,13 +159,16 @@ class RasterSource(Raster):
             raise RspcaError(self.refusal)
         count, dtype = len(self._indexes), self.layout.dtype
         values = np.empty((count, *window.shape), dtype)
-        with self._handles.borrow() as dataset:
+
+        def fill(dataset: DatasetReader) -> Array | None:
             if self._mixed:
                 for index, plane in zip(self._indexes, values, strict=True):
                     plane[...] = dataset.read(index, window=window.ranges)
             else:
                 dataset.read(self._indexes, window=window.ranges, out=values)
-            mask = self._read_mask(dataset, window)
+            return self._read_mask(dataset, window)
+
+        mask = self._handles.attempt(fill, TRIES if self.layout.storage == "remote" else 1)
         if dtype == "float32":
             _unify_extremes(values, self.layout.nodata)
         return Block(window, values, self.layout.nodata, mask)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
+import time
 import warnings
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
@@ -25,15 +28,27 @@ _LOCAL = {
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # or GDAL leaves an index beside a .tar.gz input
     "GDAL_READDIR_LIMIT_ON_OPEN": "200",  # among more files, sidecars are looked up by name
 }
-_REMOTE = {
-    "GDAL_HTTP_CONNECTTIMEOUT": "30",
-    "GDAL_HTTP_MAX_RETRY": "2",
+PATIENCE = 15  # seconds without a byte from a server
+TRIES = 3
+_ALWAYS = {
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated file is padded with grey
+    # For local files too, since a VRT may refer to URLs.
+    "GDAL_HTTP_CONNECTTIMEOUT": str(PATIENCE),
+    "GDAL_HTTP_LOW_SPEED_TIME": str(PATIENCE),
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "GDAL_HTTP_MAX_RETRY": str(TRIES - 1),
     "GDAL_HTTP_RETRY_DELAY": "1",
 }
-# libjpeg only warns of a truncated file, and pads it with grey.
-_ALWAYS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
+# Failures to open a URL that are final, or that GDAL has tried again itself.
+_SETTLED = re.compile("HTTP response code|not exist|No such file|connect|resolve", re.IGNORECASE)
 _FAILURES = (RasterioError, CPLE_BaseError, UnicodeError)
 FILTERING = threading.Lock()  # warning filters are shared by all threads
+
+T = TypeVar("T")
+
+
+class Unreadable(RspcaError):
+    """A dataset opened, and then a read failed."""
 
 
 class _Pool:
@@ -85,7 +100,7 @@ class Handles:
         self.location, self.shown = location, redact(location)
         self.file = local_file(location)
         self.stamp = stamp or self._stamp()
-        self._options = _ALWAYS | (_REMOTE if is_remote(location) else _LOCAL)
+        self._options = _ALWAYS | ({} if is_remote(location) else _LOCAL)
         self._owner = object()
         weakref.finalize(self, _POOL.drop, self._owner)
 
@@ -101,16 +116,29 @@ class Handles:
             )
         options = {key: value for key, value in self._options.items() if key not in os.environ}
         with rasterio.Env(**options):
-            dataset = _POOL.take(self._owner) or self._open()
+            dataset = _POOL.take(self._owner) or self._open(
+                TRIES if is_remote(self.location) else 1
+            )
             try:
                 yield dataset
             except _FAILURES as error:
-                raise RspcaError(
+                dataset.close()
+                raise Unreadable(
                     f"Cannot read {self.shown}: {self._reason(error)}. The file, or one that it "
                     "refers to, is truncated, damaged or out of reach; fetch it again."
                 ) from None
             finally:
-                _POOL.keep(self._owner, dataset)
+                if not dataset.closed:
+                    _POOL.keep(self._owner, dataset)
+
+    def attempt(self, read: Callable[[DatasetReader], T], tries: int) -> T:
+        """`read(dataset)`, tried again if it fails. GDAL does not repeat a broken transfer."""
+        for pause in range(tries - 1):
+            with suppress(Unreadable), self.borrow() as dataset:
+                return read(dataset)
+            time.sleep(pause)
+        with self.borrow() as dataset:
+            return read(dataset)
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -119,7 +147,7 @@ class Handles:
             return None
         return (status.st_size, status.st_mtime_ns) if status else None
 
-    def _open(self) -> DatasetReader:
+    def _open(self, tries: int) -> DatasetReader:
         # A Path is taken literally, where text would be parsed as a URL.
         target = Path(self.location) if is_path(self.location) else self.location
         try:
@@ -127,6 +155,8 @@ class Handles:
                 warnings.simplefilter("ignore", NotGeoreferencedWarning)
                 return rasterio.open(target)
         except (*_FAILURES, ValueError) as error:
+            if tries > 1 and not _SETTLED.search(self._reason(error)):
+                return self._open(tries - 1)
             advice = (
                 "Check the address, the connection and your access. Download a delivery first."
                 if is_remote(self.location)

@@ -195,17 +195,6 @@ def test_a_plain_geotiff_opens_without_heavy_imports():
     subprocess.run([sys.executable, "-c", code, OLINDA], check=True)
 
 
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    """The address of a server of `tmp_path`, in a process of its own: GDAL may hold the GIL."""
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(name, "127.0.0.1")
-    command = [sys.executable, "-u", ROOT / "tests" / "io" / "range_server.py"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-        yield f"127.0.0.1:{int(process.stdout.readline())}"
-        process.terminate()
-
-
 def test_cog_over_http_keeps_its_secrets(tmp_path, server):
     values = noise(3, 300, 300)
     write_scene(tmp_path / "cog.tif", values, driver="COG", blocksize=128)
