@@ -1,10 +1,10 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,39 @@ from rspca.errors import RspcaError
 
 # GIS programs leave these beside a file; they would describe its replacement wrongly.
 SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
+
+_temporary: set[Path] = set()
+
+
+def temporary_folder(parent: Path, private: bool = False) -> Path:
+    """A new hidden folder, as an absolute path, which GDAL never takes for a URL.
+
+    On Windows a file keeps the permissions of the folder that it was made in, so a folder for
+    outputs must not be `private`.
+    """
+    folder = _hidden_name(parent).absolute()
+    _temporary.add(folder)
+    folder.mkdir(0o700 if private else 0o777)
+    return folder
+
+
+def remove_temporary_folders(*folders: Path) -> None:
+    """These, or else all that this process has made."""
+    for folder in folders or _temporary.copy():
+        shutil.rmtree(folder, ignore_errors=True)
+        _temporary.discard(folder)
+
+
+def _hidden_name(parent: Path) -> Path:
+    return parent / f".rspca-{secrets.token_hex(6)}"
+
+
+def file_state(file: Path) -> list[int] | None:
+    """A file's size and the time of its last change; None if there is no such file."""
+    try:
+        return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else None
+    except OSError:
+        return None
 
 
 def check_output(path: Path, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
@@ -48,15 +81,17 @@ class Staging:
             self._check(target, inputs)
             self._made[:0] = [folder for folder in target.parents if not folder.exists()]
             target.parent.mkdir(parents=True, exist_ok=True)
-            folder = tempfile.mkdtemp(prefix=".rspca-", dir=target.parent)
+            folder = temporary_folder(target.parent)
         except OSError as error:
             raise RspcaError(f"Cannot write {target}: {error.strerror}.") from None
-        # Absolute, so that GDAL never takes it for a URL.
-        self.staged[target] = Path(folder, "partial" + target.suffix).absolute()
+        self.staged[target] = folder / f"partial{target.suffix}"
         return self.staged[target]
 
     def commit(self) -> None:
-        """Give every file its name, with any that were written beside it (a shapefile's parts)."""
+        """Give every file its name, with any that were written beside it (a shapefile's parts).
+
+        If one cannot be replaced, all the older files are put back.
+        """
         moves = {
             file: target.with_name(target.stem + file.name.removeprefix("partial"))
             for target, staged in self.staged.items()
@@ -65,11 +100,8 @@ class Staging:
         for file, target in moves.items():
             if not file.name.endswith(SIDECARS):
                 self._check(target)
-        for target in self.staged:
-            for suffix in SIDECARS:
-                target.with_name(target.name + suffix).unlink(missing_ok=True)
-        for file, target in moves.items():
-            file.replace(target)
+        stale = [one.with_name(one.name + suffix) for one in self.staged for suffix in SIDECARS]
+        _move_all(moves, stale)
         self._made.clear()
 
     def _check(self, target: Path, inputs: Iterable[str | Path] = ()) -> None:
@@ -80,7 +112,31 @@ class Staging:
 
     def __exit__(self, *_: object) -> None:
         for staged in self.staged.values():
-            shutil.rmtree(staged.parent, ignore_errors=True)
+            remove_temporary_folders(staged.parent)
         for folder in self._made:
             with suppress(OSError):
                 folder.rmdir()
+
+
+def _move_all(moves: dict[Path, Path], stale: list[Path]) -> None:
+    """Move files onto their targets and delete the `stale` ones, or else change nothing."""
+    targets, older = list(moves.values()), []
+    try:
+        with ExitStack() as undo:
+            # Nothing can fail after the last move, so that one replaces its target in one step.
+            for target in filter(os.path.lexists, [*stale, *targets[:-1]]):
+                older.append(target.rename(_hidden_name(target.parent)))
+                undo.callback(older[-1].rename, target)
+            for file, target in moves.items():
+                file.replace(target)
+                if target != targets[-1]:
+                    undo.callback(target.unlink)
+            undo.pop_all()
+    except OSError as error:
+        raise RspcaError(
+            f"Cannot replace {target}: {error.strerror}. Close it in any program that has it open, "
+            "or choose another name. No file was changed."
+        ) from None
+    for file in older:
+        with suppress(OSError):
+            file.unlink()

@@ -5,10 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rspca.errors import RspcaError
+from rspca.files import Staging
 from tests.running import RSPCA, refusal, summary
 from tests.support import OLINDA, ROOT, read, write_scene
 
@@ -42,14 +45,47 @@ def test_a_folder_that_cannot_be_written_is_refused(tmp_path):
     assert "Cannot write" in refusal("pca", OLINDA, "-o", tmp_path / "file" / "out.tif")
 
 
+@pytest.mark.parametrize("locked", ["a.tif", "a.tif.ovr", "b.json", "c.csv"])
+def test_a_locked_file_is_named_and_leaves_all_the_older_ones(locked, tmp_path, monkeypatch):
+    older = {tmp_path / name: name for name in ("a.tif", "a.tif.ovr", "b.json", "c.csv")}
+    for file, text in older.items():
+        file.write_text(text)
+
+    def as_on_windows(move):
+        def moved(file, target):
+            if locked in (file.name, target.name):
+                raise PermissionError(13, "Access is denied")
+            return move(file, target)
+
+        return moved
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(Path, name, as_on_windows(getattr(Path, name)))
+    with Staging(overwrite=True) as staging:
+        for name in ("new.tif", "a.tif", "b.json", "c.csv"):
+            staging.reserve(tmp_path / name).write_text("newer")
+        with pytest.raises(RspcaError, match=f"{locked}: Access is denied"):
+            staging.commit()
+    assert {file: file.read_text() for file in tmp_path.iterdir()} == older
+
+
+def test_outputs_are_made_in_a_folder_with_ordinary_permissions(tmp_path):
+    (tmp_path / "ordinary").mkdir()
+    with Staging(overwrite=False) as staging:
+        folder = staging.reserve(tmp_path / "out.tif").parent
+        assert folder.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_stopped_run_leaves_the_older_output(name, tmp_path):
     scene = write_scene(tmp_path / "in.tif", np.tile(read(OLINDA), (1, 4, 4)))
     (out := tmp_path / "out.tif").write_text("older")
     process = subprocess.Popen(
         [*RSPCA, "pca", scene, "-o", out, "--overwrite", "--block-size", "16"],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
     while process.poll() is None and not any(
         file.stat().st_size > 10**6 for file in tmp_path.glob(".*/*")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import atexit
 import errno
 import gc
+import io
 import json
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -19,6 +19,7 @@ import click
 from rspca._version import __version__
 from rspca.errors import RspcaError
 from rspca.frontends import console
+from rspca.frontends.signals import ended_by_signals
 from rspca.io.locations import redact
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
 from rspca.pipeline.reference import explained, flag, placeholder
@@ -39,15 +40,21 @@ class Failure(click.ClickException):
 class Guarded(click.Command):
     """A command that ends in one message for what the user can fix, and cleans up when stopped."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # On Windows, redirected output has a code page that lacks most characters.
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         # Before NumPy loads: the workers own the cores, and idle BLAS threads spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Searching the libraries' objects for cycles, as they load and at exit, costs 0.3 s.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            return super().invoke(ctx)
+            with ended_by_signals():
+                return super().invoke(ctx)
         except SettingError as error:
             where = f"{flag(str(error.place[0]))}: " if error.place else ""
             raise Failure(console.printable(where + error.problem)) from None
@@ -58,8 +65,6 @@ class Guarded(click.Command):
                 raise
             click.echo(redact(traceback.format_exc()), err=True)
             ctx.exit(1)
-        finally:
-            signal.signal(signal.SIGTERM, before)
 
 
 def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
@@ -148,11 +153,18 @@ def info(inputs: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) ->
 
 
 @main.command(cls=Guarded, params=[*_READING])
-def init(inputs: tuple[str, ...], **options: Any) -> None:
+@click.option("-o", "--output", metavar="FILE", help="Write it to this file instead, as UTF-8.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+def init(inputs: tuple[str, ...], output: str | None, overwrite: bool, **options: Any) -> None:
     """Print a commented pipeline for a scene."""
-    from rspca.pipeline.describe import starter_pipeline
+    from rspca.pipeline.describe import save_starter, starter_pipeline
 
-    click.echo(starter_pipeline(inputs, checked(Reading, _given(options))), nl=False)
+    reading = checked(Reading, _given(options))
+    if output is None:
+        click.echo(starter_pipeline(inputs, reading), nl=False)
+    else:
+        save_starter(inputs, reading, output, overwrite)
+        click.echo(console.printable(f"Wrote {output}."), err=True)
 
 
 @main.command(
@@ -177,7 +189,7 @@ def qgis() -> None:
 @qgis.command(cls=Guarded)
 @click.option("--zip", "archive", metavar="FILE", help="Write an installable plugin instead.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
-@click.option("--profile", metavar="NAME", help="The QGIS user profile, if not the default one.")
+@click.option("--profile", metavar="NAME", help="A user profile other than the one QGIS starts.")
 def install(archive: str | None, overwrite: bool, profile: str | None) -> None:
     """Install or update the plugin in your QGIS profile, with the path to this rspca."""
     from rspca.frontends.qgis.install import install

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from rspca.io.locations import redact
+from rspca.files import Staging
+from rspca.io.locations import is_path, redact
 from rspca.kernels.fit.groups import NAMES, group_bands
 from rspca.pipeline.runner import open_input
 from rspca.settings.options import Reading
@@ -49,16 +51,32 @@ def describe(inputs: Sequence[str], reading: Reading) -> dict[str, Any]:
     }
 
 
-def starter_pipeline(inputs: Sequence[str], reading: Reading) -> str:
+def absolute(location: str) -> str:
+    return str(Path(location).absolute()) if is_path(location) else location
+
+
+def save_starter(inputs: Sequence[str], reading: Reading, output: str, overwrite: bool) -> None:
+    """Write `starter_pipeline` to a file, with paths that hold in that file's folder."""
+    scene, target = open_input(reading, inputs), Path(output).expanduser()
+    if target.parent.resolve() != Path.cwd():
+        inputs = [absolute(location) for location in inputs]
+        reading = reading.model_copy(update={"mask": reading.mask and absolute(reading.mask)})
+    with Staging(overwrite=overwrite) as staging:
+        text = starter_pipeline(inputs, reading, scene)
+        staging.reserve(target, scene.files).write_text(text, "utf-8")
+        staging.commit()
+
+
+def starter_pipeline(inputs: Sequence[str], reading: Reading, scene: Scene | None = None) -> str:
     """Commented YAML. Text goes through JSON, which YAML reads back unchanged."""
-    scene = open_input(reading, inputs)
+    scene = scene or open_input(reading, inputs)
     bands, (groups, _) = scene.source.layout.bands, _groups(scene)
     files = [redact(str(file)) if "://" in str(file) else str(file) for file in inputs]
     own = {"input": files[0] if len(files) == 1 else files}
     own |= reading.model_dump(mode="json", exclude_defaults=True)
     lines = [
         f"# {scene.name}: {scene.grid.width} x {scene.grid.height} pixels, {len(bands)} bands.",
-        "# Paths are relative to this file. Save it in the current folder, and run: rspca run FILE",
+        "# Paths are relative to this file. Run it with: rspca run FILE",
         "version: 1",
         *(f"{key}: {json.dumps(value)}" for key, value in own.items()),
         f"output_dir: {json.dumps(scene.name + '_rspca')}",

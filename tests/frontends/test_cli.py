@@ -72,6 +72,22 @@ def test_pca_prints_shares_and_signed_loadings_unless_quiet(tmp_path):
     assert invoke("pca", OLINDA, "-o", tmp_path / "c.tif", "--quiet").output == ""
 
 
+def test_any_code_page_takes_the_output(tmp_path):
+    scene = write_scene(tmp_path / "in.tif", read(OLINDA)[:1], names=["Łódź"])
+    result = CliRunner(charset="cp1252").invoke(main_group, ["rspca", "info", str(scene)])
+    assert result.exit_code == 0 and "\\u0141ód\\u017a" in result.stdout
+
+
+@pytest.mark.parametrize("name", ["mine.yaml", "elsewhere/mine.yaml"])
+def test_init_writes_a_pipeline_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_scene("Łódź.tif", read(OLINDA))
+    assert invoke("init", "Łódź.tif", "-o", name).exit_code == 0
+    assert summary("run", name, "--dry-run")["scene"] == "Łódź"
+    assert "--overwrite" in refusal("init", "Łódź.tif", "-o", name)
+    assert "also an input" in refusal("init", "Łódź.tif", "-o", "Łódź.tif", "--overwrite")
+
+
 def test_help_loads_no_heavy_library():
     words = [sys.executable, "-X", "importtime", "-m", "rspca", "composite", "--help"]
     lines = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
