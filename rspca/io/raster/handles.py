@@ -137,8 +137,14 @@ class Handles:
             with suppress(Unreadable), self.borrow() as dataset:
                 return read(dataset)
             time.sleep(pause)
+            self._forget()
         with self.borrow() as dataset:
             return read(dataset)
+
+    def _forget(self) -> None:
+        """GDAL caches the half of an answer that broke off, until an uncached dataset closes."""
+        with suppress(RspcaError), rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"):
+            self._open(1).close()
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -156,6 +162,7 @@ class Handles:
                 return rasterio.open(target)
         except (*_FAILURES, ValueError) as error:
             if tries > 1 and not _SETTLED.search(self._reason(error)):
+                self._forget()
                 return self._open(tries - 1)
             advice = (
                 "Check the address, the connection and your access. Download a delivery first."
