@@ -16,7 +16,7 @@ class Pass(NamedTuple):
 
 
 FITTING = Pass("Fitting", "fitted")
-Want = Literal["extremes", "noise", "exact"]
+Want = Literal["extremes", "noise"]
 
 
 class Cost(NamedTuple):

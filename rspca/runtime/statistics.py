@@ -17,8 +17,6 @@ from rspca.sources.grid import Window
 from rspca.sources.source import Source
 
 FEWEST_SAMPLED = 5000  # pixels, for percentiles
-# Past both of these, float32 products halve the pass, and their rounding averages out.
-MANY_BANDS, MANY_PIXELS = 32, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -46,12 +44,9 @@ def _measure(run: Run) -> Statistics:
     sources = run.scenes.fitted
     bands = len(sources[0].layout.bands)
     pixels = sum(source.layout.grid.window.size for source in sources)
-    wants = run.engine.cost.wants
-    if bands <= MANY_BANDS or pixels < MANY_PIXELS:
-        wants |= {"exact"}
 
     def sampling(step: int) -> Statistics:
-        kernel = partial(_block, wants, step)
+        kernel = partial(_block, run.engine.cost.wants, step)
         parts = (run.engine.reduce(source, kernel, _merge, FITTING.label) for source in sources)
         moments, samples, noise, cloudy = reduce(_merge, parts)
         return Statistics(moments, np.concatenate(samples, axis=1), noise, cloudy)
@@ -73,17 +68,14 @@ _Part = tuple[Moments, list[Array], Moments, int]
 
 def _block(wants: frozenset[Want], step: int, source: Source, read: Reads, window: Window) -> _Part:
     scales, offsets = source.layout.scales, source.layout.offsets
-    precision = np.float64 if "exact" in wants else np.result_type(source.layout.dtype, np.float32)
     noise = Moments.empty(0)
     if "noise" in wants:
         # Each pair belongs to the block that holds its upper left pixel.
         pairs = read(source, window._replace(height=window.height + 1, width=window.width + 1))
-        noise = neighbour_moments(pairs.values, pairs.fitted, precision).rescaled(
-            scales, 0 * scales
-        )
+        noise = neighbour_moments(pairs.values, pairs.fitted).rescaled(scales, 0 * scales)
     block = read(source, window)
     fitted = block.fitted
-    moments = block_moments(block.values, fitted, extremes="extremes" in wants, precision=precision)
+    moments = block_moments(block.values, fitted, extremes="extremes" in wants)
     sample = lattice_pixels(block.values, fitted, window.top, window.left, step)
     cloudy = 0 if block.fit is None else window.size - int(np.count_nonzero(block.fit))
     return moments.rescaled(scales, offsets), [(sample.T * scales + offsets).T], noise, cloudy

@@ -68,7 +68,7 @@ class Composite(Rebuilding, RasterStage):
         return ("group_pca", "refine") if self.colors == "joint" else ("group_pca",)
 
     def cost(self, run: Run) -> Cost:
-        cost = Cost() if run.given else fitting_cost(self.scale, exact=bool(self.rgb))
+        cost = Cost() if run.given else fitting_cost(self.scale)
         if not self.as_float:
             return self.writing(4, cost)
         return self.writing(12, cost.plus(self.basis_cost(run, self._other_colors)))

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from rspca.model import Model
     from rspca.runtime.run import Run
 
-FEW_COMPONENTS = 10
 REGRESSION_ABOVE = 30  # bands
 
 
@@ -62,8 +61,7 @@ class Pca(RasterStage):
         if run.given:
             return self.writing(4 * count)
         noise = self._by_differences(bands)
-        few = isinstance(self.components, int) and self.components <= FEW_COMPONENTS
-        cost = fitting_cost(self.scale, noise=noise, exact=self.method == "mnf" or not few)
+        cost = fitting_cost(self.scale, noise=noise)
         return self.writing(4 * count, cost._replace(halo=1, work=6 * bands) if noise else cost)
 
     def check(self, run: Run) -> None:

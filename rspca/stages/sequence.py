@@ -37,7 +37,7 @@ class Sequence(RasterStage):
 
     def cost(self, run: Run) -> Cost:
         count = self.components if isinstance(self.components, int) else len(run.bands)
-        return self.writing(4 * count, fitting_cost(None, exact=True))
+        return self.writing(4 * count, fitting_cost(None))
 
     def check(self, run: Run) -> None:
         from rspca.runtime.fitting import require_bands

@@ -174,3 +174,14 @@ def test_a_band_name_stays_text_in_csv(tmp_path):
     rows = list(csv.DictReader((tmp_path / "loadings.csv").read_text().splitlines()))
     assert [row["band"] for row in rows] == ["'=1+1", "a,b", "<script>"]
     assert [float(row["PC2"]) for row in rows] == facts["loadings"][1]
+
+
+@pytest.mark.parametrize("contrast", [300, 4000])
+def test_small_eigenvalues_of_a_large_clean_cube_are_exact(contrast, tmp_path):
+    rng = np.random.default_rng(0)
+    ground = np.tensordot(rng.normal(size=(40, 3)), rng.normal(size=(3, 146, 146)), 1)
+    patch = (30_000 + contrast * ground + rng.normal(size=ground.shape)).clip(0, 65535).astype("u2")
+    scene = write_scene(tmp_path / "in.tif", np.tile(patch, (1, 10, 10)), tiled=True)
+    facts = summary("pca", scene, "-o", tmp_path / "out.tif", "--components", 1)
+    expected = np.linalg.eigvalsh(np.cov(patch.reshape(40, -1), ddof=0))[::-1]
+    assert_allclose(facts["eigenvalues"], expected, rtol=1e-5)

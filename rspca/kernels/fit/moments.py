@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rspca.kernels import Array
 
@@ -52,16 +51,10 @@ class Moments:
         return Moments(self.count, mean, self.m2 * np.outer(scale, scale), low, high)
 
 
-def block_moments(
-    values: Array,
-    valid: Array | None = None,
-    *,
-    extremes: bool = False,
-    precision: DTypeLike = np.float64,
-) -> Moments:
+def block_moments(values: Array, valid: Array | None = None, *, extremes: bool = False) -> Moments:
     """Moments of the `valid` (y, x) pixels of a (band, y, x) block.
 
-    Products within a short run of pixels are summed in `precision`, and the runs in float64.
+    With `extremes`, they include each band's minimum and maximum.
     """
     from rspca.kernels.fit.cross_products import sums_of_products
 
@@ -70,7 +63,7 @@ def block_moments(
     if count == 0:
         return Moments.empty(bands)
     # Centre first: raw sums of squares cancel on bright, flat scenes.
-    shift = _typical_pixel(values, valid).astype(precision)
+    shift = _typical_pixel(values, valid)
     total, products = sums_of_products(values, valid, shift)
     low = high = None
     if extremes:
@@ -115,7 +108,7 @@ def merge_moments(a: Moments, b: Moments) -> Moments:
     )
 
 
-def neighbour_moments(values: Array, valid: Array | None, precision: DTypeLike) -> Moments:
+def neighbour_moments(values: Array, valid: Array | None) -> Moments:
     """Moments of the differences between each pixel and the one below and to its right.
 
     Where the ground is smooth, half their covariance is that of the noise.
@@ -124,4 +117,4 @@ def neighbour_moments(values: Array, valid: Array | None, precision: DTypeLike) 
     with np.errstate(over="ignore", invalid="ignore"):  # missing samples hold anything
         steps = np.subtract(values[:, :-1, :-1], values[:, 1:, 1:], dtype=working)
     pairs = None if valid is None else valid[:-1, :-1] & valid[1:, 1:]
-    return block_moments(steps, pairs, precision=precision)
+    return block_moments(steps, pairs)
