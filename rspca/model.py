@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rspca.errors import RspcaError
 from rspca.files import Staging
@@ -23,6 +23,7 @@ LARGEST_FILE = 256_000_000  # bytes; every component of 2,000 bands takes about 
 Vector = tuple[float, ...]
 Matrix = tuple[Vector, ...]
 Positive = Annotated[float, Field(gt=0)]
+_COLOR_OF = {"infrared": "red", "visible": "green", "ultraviolet": "blue"}
 
 
 class _Frozen(BaseModel):
@@ -36,7 +37,8 @@ class ModelBand(_Frozen):
     wavelength: float | None = None  # nm
     fwhm: float | None = None
     unit: str | None = None
-    group: str | None = None
+    # The colour that its group starts in. Some stored models name the groups by their waves.
+    group: Annotated[str, AfterValidator(lambda name: _COLOR_OF.get(name, name))] | None = None
     tags: dict[str, str] = {}
 
 

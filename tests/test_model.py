@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from rspca import Model, RspcaError, model
-from tests.running import summary
+from tests import oracles
+from tests.running import column, summary
 from tests.support import ROOT, read
 
 # Written by the release that introduced each format. Never regenerate them.
@@ -28,8 +29,22 @@ def test_what_users_stored_still_works(folder, tmp_path):
         "-o",
         tmp_path / "applied.tif",
     )
-    for name in ("rebuilt", "inverted", "applied"):
+    for name in ("inverted", "applied"):
         assert_allclose(read(tmp_path / f"{name}.tif"), read(folder / "rebuilt.tif"), atol=1e-3)
+    # The pipeline fits anew, so its channels may be another mix of the stored ones.
+    stored, channels = (read(place / "channels.tif").astype(float) for place in (folder, tmp_path))
+    assert_allclose(oracles.rebuild(stored, channels, "linear"), stored, atol=1e-3)
+    expected = oracles.rebuild(read(folder / "scene.tif").astype(float), channels, "full")
+    assert_allclose(read(tmp_path / "rebuilt.tif"), expected, atol=1e-3)
+
+
+def test_a_stored_model_keeps_its_colours(tmp_path):
+    scene, output = FORMATS[0] / "scene.tif", tmp_path / "out.tif"
+    facts = summary("composite", scene, "--sensor", "landsat-etm", "--model", STORED, "-o", output)
+    low, high = np.array(json.loads(STORED.read_text())["stretch"]).T[..., None, None]
+    expected = (read(FORMATS[0] / "channels.tif") - low) / (high - low)
+    assert_allclose(read(output), expected.clip(0, 1) * 255, atol=0.51)
+    assert column(facts, "group") == ["blue", "green", "green", "red", "red", "red"]
 
 
 @given(

@@ -165,6 +165,8 @@ def _band_table(summary: Summary) -> str:
 
 
 def _other_table(summary: Summary) -> str:
+    if "colors" in summary:
+        return _table(["colour", "shows mostly"], list(summary["colors"].items()))
     if "leaders" in summary:
         return printable(f"Ranked first: {', '.join(summary['leaders'])}")
     if "matrix" not in summary:

@@ -21,7 +21,7 @@ def _groups(scene: Scene) -> tuple[dict[str, str], list[str]]:
     if len(bands) < 3:
         return {}, []
     wavelengths, colors = [band.wavelength for band in bands], [band.color for band in bands]
-    groups, rule = group_bands(wavelengths, colors, range(len(bands)))
+    groups, rule, _ = group_bands(wavelengths, colors, range(len(bands)))
     return {
         bands[i].name: name for name, group in zip(NAMES, groups, strict=True) for i in group
     }, [rule]

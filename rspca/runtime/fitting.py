@@ -13,9 +13,10 @@ from rspca.kernels import Array
 from rspca.kernels.fit import basis, pca
 from rspca.kernels.fit.misfit import error_sums
 from rspca.kernels.fit.moments import Moments, block_moments, merge_moments
-from rspca.kernels.fit.project import stretch_limits
+from rspca.kernels.fit.project import PERCENTS, stretch_limits
 from rspca.kernels.fit.refine import least_squares_loadings, unexplained
 from rspca.model import Model, ModelBand, Rebuild, Transform
+from rspca.runtime.legend import legend
 from rspca.runtime.results import Fit
 from rspca.runtime.run import Run
 from rspca.runtime.statistics import Statistics, measure
@@ -126,7 +127,7 @@ def with_channels(
     return with_stretch(run, model.replace(channels=channels, rebuild=None, iterations=None))
 
 
-def with_stretch(run: Run, model: Model, percents: tuple[float, float] = (2, 98)) -> Model:
+def with_stretch(run: Run, model: Model, percents: tuple[float, float] = PERCENTS) -> Model:
     """The model with one stretch for the whole scene, from the fixed sample."""
     assert model.channels
     sample = measure(run).sample
@@ -223,6 +224,8 @@ def publish(
         run.results.summary["iterations"] = model.iterations
     if any(band.group for band in model.bands):
         run.results.record(model.bands, group=[band.group for band in model.bands])
+    if transform is model.channels and run.reads == "scene":
+        run.results.summary["colors"] = legend(model)
     if transform is model.channels and not run.given:
         _record_losses(run, model)
 

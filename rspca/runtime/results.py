@@ -29,6 +29,11 @@ class Fit:
         return self.transform is self.model.channels
 
     @property
+    def rows(self) -> list[int]:
+        """Which of the model's components were used, counted from 0."""
+        return [self.model.components.names.index(name) for name in self.transform.names]
+
+    @property
     def kind(self) -> str:
         """One of channels, colorspace, sequence and components."""
         if self.is_channels:
@@ -53,6 +58,8 @@ class Results:
 
     channels: Model | None = None  # with the three channels that later stages go on with
     groups: Model | None = None  # with those channels before refinement
+    # By index of the bands in use: the nm, known or assumed, that decide the channels' colours.
+    wavelengths: Mapping[int, float] = field(default_factory=dict)
     convergence: Sequence[float] = ()  # the error at each iteration of refinement
     fits: list[Fit] = field(default_factory=list)  # every model that a stage used, in order
     raster: Source | None = None  # the last one computed, whether or not it is written

@@ -12,6 +12,8 @@ from rspca.settings.fields import Bands, Scaling
 from rspca.stages.base import Stage
 
 if TYPE_CHECKING:
+    from rspca.kernels.fit.groups import Grouping
+    from rspca.kernels.fit.moments import Moments
     from rspca.runtime.run import Run
 
 KEYS = ("ir", "visible", "uv")
@@ -19,8 +21,8 @@ UNEQUAL_SPREAD = 100
 
 
 class GroupPca(Stage):
-    """Make three channels: the first principal components of the infrared, visible and
-    ultraviolet bands."""
+    """Make three channels: the first principal components of the longest, the middle and the
+    shortest waves."""
 
     name, place = "group_pca", 2
     reuses_model = makes_model = True
@@ -46,7 +48,7 @@ class GroupPca(Stage):
 
         if not run.given:
             require_bands(run, 3, "A composite", " Use rspca pca instead.")
-            self._groups(run, [False] * len(run.bands))
+            self._groups(run)
 
     def apply(self, run: Run) -> None:
         import numpy as np
@@ -59,7 +61,7 @@ class GroupPca(Stage):
             return
         scaling = fitting.default_scaling(run, self.scale)
         moments = fitting.measure_with_notes(run).moments
-        groups, rule = self._groups(run, moments.constant.tolist())
+        groups, rule, run.results.wavelengths = self._groups(run, moments)
         run.results.note(rule)
         variances = np.diag(moments.covariance)
         spread = np.sqrt([variances[group].mean() for group in groups])
@@ -83,16 +85,18 @@ class GroupPca(Stage):
         run.results.groups = model
         fitting.go_on_with(run, model)
 
-    def _groups(self, run: Run, constant: list[bool]) -> tuple[list[list[int]], str]:
-        """Indices into the run's bands for each group, and a sentence on how they were chosen."""
-        from rspca.kernels.fit.groups import group_bands
+    def _groups(self, run: Run, moments: Moments | None = None) -> Grouping:
+        """The groups of the run's bands. Where the user shapes them, wavelengths are left out."""
+        from rspca.kernels.fit.groups import Grouping, group_bands
 
         bands = run.bands
+        constant = moments.constant.tolist() if moments else [False] * len(bands)
         usable = [band for band, flat in enumerate(constant) if not flat]
-        automatic, rule = group_bands(
+        automatic, rule, wavelengths = group_bands(
             [band.wavelength for band in bands],
             [band.color for band in bands],
             usable if len(usable) >= 3 else range(len(bands)),
+            moments.covariance if moments else None,
         )
         named = {key: self._find(run, key) for key in KEYS if getattr(self, key)}
         owner: dict[int, str] = {}
@@ -109,7 +113,8 @@ class GroupPca(Stage):
             if not group:
                 raise RspcaError(f'No band is left for group "{key}". Name its bands too.')
             groups.append([band for band in group if not constant[band]] or group)
-        return groups, "Bands are grouped as named." if len(named) == 3 else rule
+        rule = "Bands are grouped as named." if len(named) == 3 else rule
+        return Grouping(tuple(groups), rule, {} if named or self.keep_signs else wavelengths)
 
     def _find(self, run: Run, key: str) -> list[int]:
         from rspca.io.opening.selection import find_bands

@@ -96,7 +96,13 @@ class Invert(RasterStage):
             )
         if components.method not in COLOR_SPACES:  # their channels are not centred
             run.results.record(model.bands, rmse=model.removed(rows))
-        return components.take(rows)
+        kept = components.take(rows)
+        hint = f" For the first {rows[0] + 1}, give --keep 1-{rows[0] + 1}."
+        run.results.note(
+            f"Rebuilt from {len(rows)} of {len(components.names)} components: {listed(kept.names)}."
+            + hint * (len(rows) == 1 and rows[0] > 0)
+        )
+        return kept
 
     def _scores(self, run: Run, source: Source, transform: Transform) -> Source:
         names = [band.name for band in source.layout.bands]

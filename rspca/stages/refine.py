@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 
 class Refine(Stage):
-    """Refine the three channels together, until they hold as much of the scene as any three can."""
+    """Refine the three channels together, until they hold as much of the scene as any three can,
+    and mix them so that hues keep their meaning."""
 
     name, place = "refine", 3
     reuses_model = makes_model = True
@@ -28,8 +29,10 @@ class Refine(Stage):
         return ("group_pca",)
 
     def apply(self, run: Run) -> None:
+        from rspca.kernels.fit.orient import orient
         from rspca.kernels.fit.refine import refine
         from rspca.runtime import fitting
+        from rspca.runtime.statistics import measure
 
         if run.given:
             return
@@ -42,5 +45,7 @@ class Refine(Stage):
                 "were projected onto the three leading components."
             )
         run.results.convergence = result.errors
-        model = fitting.with_channels(run, model, "joint", start.names, result.weights)
+        sample = (measure(run).sample.T / model.scales).T
+        weights = orient(result.weights, start.forward, covariance, run.results.wavelengths, sample)
+        model = fitting.with_channels(run, model, "joint", start.names, weights)
         fitting.go_on_with(run, model.replace(iterations=result.iterations))

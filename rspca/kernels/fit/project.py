@@ -6,6 +6,8 @@ from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
 from rspca.kernels.runs import centre_run, flat, run_length
 
+PERCENTS = 2.0, 98.0  # of the usual stretch
+
 
 def project(
     values: Array,

@@ -31,8 +31,9 @@ def group_weights(covariance: Array, groups: Sequence[Sequence[int]], keep_signs
     """
     weights = np.zeros((len(groups), len(covariance)))
     for row, group in zip(weights, groups, strict=True):
-        first = eigen(covariance[np.ix_(group, group)]).weights[0]
-        row[list(group)] = first if keep_signs else np.abs(first)
+        if group:
+            first = eigen(covariance[np.ix_(group, group)]).weights[0]
+            row[list(group)] = first if keep_signs else np.abs(first)
     return weights
 
 

@@ -107,7 +107,7 @@ def _variance(found: Findings, fit: Fit) -> Iterator[Exhibit]:
         drawn = component_charts.convergence_chart(found.convergence, model.eigenvalues)
         yield chart("Convergence", caption, drawn)
     if fit.kind == "components" and count < len(model.eigenvalues):
-        errors = {counted(count, "component"): model.removed(list(range(count)))}
+        errors = {counted(count, "component"): model.removed(fit.rows)}
         caption = "What each band loses with the components that were not kept."
         yield chart("Error per band", caption, band_charts.errors_chart(model.bands, errors))
 

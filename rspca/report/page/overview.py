@@ -9,14 +9,8 @@ from rspca.errors import listed
 from rspca.report.charts.components import shares
 from rspca.report.facts import Cleaning, Findings
 from rspca.report.page.parts import counted, percent
+from rspca.runtime.legend import legend
 from rspca.runtime.results import Fit
-
-COLORS = {
-    "joint": "infrared as red, visible light as green and the shortest waves as blue",
-    "groups": "infrared as red, visible light as green and the shortest waves as blue, unrefined",
-    "decorrelation": "a decorrelation stretch of the infrared, visible and shortest waves",
-    "ycrcb": "the first component as brightness and the next two as colour differences",
-}
 
 
 def overview(found: Findings) -> list[str]:
@@ -34,8 +28,10 @@ def overview(found: Findings) -> list[str]:
 
 
 def colors_of(fit: Fit) -> str:
-    names = ", ".join(fit.transform.names)
-    return COLORS.get(fit.transform.method, f"{names} as red, green and blue")
+    if fit.transform.method == "ycrcb":
+        return "the first component as brightness and the next two as colour differences"
+    mostly = "" if fit.transform.method in ("pca", "bands") else "mostly "
+    return "; ".join(f"in {color}, {mostly}{held}" for color, held in legend(fit.model).items())
 
 
 def _scene(found: Findings) -> Iterator[str]:
@@ -90,14 +86,18 @@ def _fit(fit: Fit, found: Findings) -> Iterator[str]:
             space = "YCrCb" if transform.method == "ycrcb" else "its optimal colour space"
             yield f"In {space}, the first channel carries {first} of the image."
     elif transform.method == "mnf":
-        yield f"The result has {counted(count, 'component')}, by falling signal-to-noise ratio."
+        yield f"The result has {_components(fit)}, by falling signal-to-noise ratio."
     else:
-        held = shares(model.eigenvalues)
+        held = shares(model.eigenvalues)[fit.rows]
         first = f", {percent(held[0])} in the first" * (count > 1)
-        yield (
-            f"The result has {counted(count, 'component')}, with "
-            f"{percent(held[:count].sum())} of the variance{first}."
-        )
+        variance = f"{percent(held.sum())} of the variance{first}"
+        yield f"The result has {_components(fit)}, with {variance}."
+
+
+def _components(fit: Fit) -> str:
+    """Their number and, unless they are the leading ones, their names."""
+    text = counted(len(fit.rows), "component")
+    return text if max(fit.rows) < len(fit.rows) else f"{text} ({listed(fit.transform.names)})"
 
 
 def _tables(summary: Mapping[str, Any]) -> Iterator[str]:

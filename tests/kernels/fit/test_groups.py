@@ -15,11 +15,11 @@ from rspca.kernels.fit.groups import group_bands
     ],
 )
 def test_groups_by_wavelength_or_position(wavelengths, groups):
-    found, rule = group_bands(wavelengths, ["gray"] * len(wavelengths), range(len(wavelengths)))
+    found, rule, _ = group_bands(wavelengths, ["gray"] * len(wavelengths), range(len(wavelengths)))
     assert found == groups
     assert rule.startswith("Warning") == (wavelengths[0] is None)
 
 
 def test_a_fourth_band_after_red_green_and_blue_is_infrared():
-    found, _ = group_bands([None] * 4, ["red", "green", "blue", "undefined"], range(4))
+    found, *_ = group_bands([None] * 4, ["red", "green", "blue", "undefined"], range(4))
     assert found == ([3], [0, 1], [2])
