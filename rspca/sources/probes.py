@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rspca.kernels.missing import in_every_band
 from rspca.sources.grid import Window
 from rspca.sources.source import Layout, Source
 
@@ -58,33 +57,6 @@ def empty_bands(source: Source) -> list[int]:
             return []
         suspects = [band for band, seen in zip(suspects, valid, strict=True) if not seen.any()]
     return suspects
-
-
-def has_zero_collar(source: Source) -> bool:
-    """Whether a corner is zero in every band. One or two dark pixels there are not a collar."""
-    whole, first = source.layout.grid.window, source.select([0])
-    for bottom in (False, True):
-        for right in (False, True):
-            corner = Window(bottom * (whole.height - 3), right * (whole.width - 3), 3, 3)
-            # One band usually says no, and spares opening the file of every other.
-            zeros = (
-                in_every_band(one.read(corner.clip(whole)).values == 0) for one in (first, source)
-            )
-            if all(zero[-bottom, -right] and zero.sum() >= 3 for zero in zeros):
-                return True
-    return False
-
-
-def has_zero_gaps(source: Source) -> bool:
-    """Whether zeros come in runs along rows, as gaps between scans do and impulses do not."""
-    layout = source.layout
-    for window in [layout.grid.window] if is_small(layout) else spots(layout, 64, 512):
-        zero = source.read(window).values == 0
-        for step in (1, 2, 2):
-            zero = zero[..., step:] & zero[..., :-step]
-        if zero.any():
-            return True
-    return False
 
 
 def is_opacity(source: Source) -> bool:

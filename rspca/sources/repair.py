@@ -241,6 +241,10 @@ class Repaired(Source):
             wanted[window.grow(stencil.REACH).clip(block.window).inside(block.window)] = True
             if inpaint(canvas, wanted, self._method, growth < _GROWTH[-1]):
                 break
+        for band, fills in enumerate(band.guessed for band in self.layout.bands):
+            if fills and held is not None:  # a value is never overwritten on a guess
+                spared = np.isin(block.values[band], fills) & ~held[band]
+                done[band] &= ~spared if named is None else ~spared | named[band % len(named)]
         part = (..., *window.inside(block.window))
         at = np.unravel_index(np.flatnonzero(done[part]), (len(done), *window.shape))
         filled = Edits.of(values[part], window, at, np.full(len(at[0]), np.nan, np.float32))

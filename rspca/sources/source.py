@@ -31,6 +31,7 @@ class Band:
     tags: Mapping[str, str] = field(default_factory=dict)
     described: bool = True  # False where `name` was not in the input, but made from a position
     shared_name: str | None = None  # the input's, where it repeats and `name` was numbered
+    guessed: tuple[float, ...] = ()  # stored values taken for a collar, which are never filled
     left_out: str | None = None  # why it is not used unless named: "thermal", "empty", ...
 
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from rspca.errors import RspcaError
-from rspca.kernels import Array
-from rspca.kernels.missing import in_every_band
 from rspca.sources.grid import Grid, Window
 from rspca.sources.source import Block, Layout, Source, Storage, both, widened
 
@@ -126,41 +124,6 @@ class Screened(Source):
         if self.blank:
             return replace(block, mask=both(block.mask, keep[None]))
         return replace(block, fit=both(block.fit, keep))
-
-
-class ZeroMasked(Source):
-    """A source whose zeros are missing, though its nodata value is another or none.
-
-    Each zero of the `gaps` bands is missing. A collar is a pair of band lists: where all of the
-    first are zero, all of the second are missing.
-    """
-
-    def __init__(
-        self, parent: Source, gaps: list[int], collars: list[tuple[list[int], list[int]]]
-    ) -> None:
-        self.parent, self.gaps, self.collars = parent, gaps, collars
-        work = parent.layout.work + 2 * len(parent.layout.bands)
-        self.layout = replace(parent.layout, masked=True, work=work)
-
-    def read(self, window: Window) -> Block:
-        block = self.parent.read(window)
-        zero = block.values == 0
-        if not zero.any():
-            return block
-        return replace(block, mask=both(block.mask, ~self._missing(zero)))
-
-    def _missing(self, zero: Array) -> Array:
-        collars = [
-            (in_every_band(zero if len(tested) == len(zero) else zero[tested]), blanked)
-            for tested, blanked in self.collars
-        ]
-        if not self.gaps and len(collars[0][1]) == len(zero):
-            return collars[0][0][None]
-        missing = np.zeros_like(zero)
-        missing[self.gaps] = zero[self.gaps]
-        for collar, blanked in collars:
-            missing[blanked] |= collar
-        return missing
 
 
 class Refused(Source):

@@ -13,6 +13,7 @@ from rspca.io.locations import local_file, stem
 from rspca.io.raster.dataset import Raster
 from rspca.sources.source import Band, Source
 from rspca.sources.tags import level_in
+from rspca.sources.undeclared import Collar
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Entry:
     band: Band
     raster: Raster
     index: int = 0
-    zero_is_missing: bool = False  # as well as `band.nodata`
-    collar: object = None  # shared by the bands that are missing where all of them are zero
+    zero_is_missing: bool = False  # in gaps, as well as `band.nodata`
+    collars: tuple[Collar, ...] = ()  # undeclared; shared by the bands of one grid and date
 
     def but(self, **changes: object) -> Entry:
         """The entry with fields of its band changed."""

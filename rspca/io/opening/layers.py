@@ -5,15 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
+import rasterio
+
 from rspca.errors import RspcaError, listed
 from rspca.io.deliveries.delivery import Delivery, Entry, holds_counts
 from rspca.io.raster.dataset import Raster
 from rspca.kernels.missing import stored_nodata
+from rspca.kernels.undeclared import is_marker
 from rspca.sources.geometry import same_grid
-from rspca.sources.probes import empty_bands, has_zero_collar, has_zero_gaps, is_small
+from rspca.sources.probes import empty_bands, is_small
 from rspca.sources.source import Source
-from rspca.sources.stack import ZeroMasked, gather
+from rspca.sources.stack import gather
 from rspca.sources.tags import CONTENT_TAG
+from rspca.sources.undeclared import Collar, Collared, ZeroGaps, collar_value
+
+_MOST_COLLARS = 3  # one inside another, as when a scene is padded twice
+_CACHE_BYTES = 64_000_000  # GDAL's own limit would let tracing a collar fill memory
 
 
 def by_grid(entries: Sequence[Entry]) -> list[list[int]]:
@@ -48,18 +55,14 @@ def stacked(entries: Sequence[Entry], tags: Mapping[str, str] | None = None) -> 
 
 
 def layer_of(entries: Sequence[Entry], tags: Mapping[str, str]) -> Source:
-    """Entries on one grid as a source in which undeclared zeros are missing too."""
-    gaps = [place for place, entry in enumerate(entries) if entry.zero_is_missing]
-    members: dict[object, list[int]] = {}
-    for place, entry in enumerate(entries):
-        if entry.collar is not None:
-            members.setdefault(entry.collar, []).append(place)
-    collars = [
-        ([place for place in places if not entries[place].band.left_out] or places, places)
-        for places in members.values()
-    ]
+    """Entries on one grid as a source in which undeclared gaps and collars are missing too."""
     source = stacked(entries, tags)
-    return ZeroMasked(source, gaps, collars) if gaps or collars else source
+    if gaps := [place for place, entry in enumerate(entries) if entry.zero_is_missing]:
+        source = ZeroGaps(source, gaps)
+    for collar in dict.fromkeys(collar for entry in entries for collar in entry.collars):
+        bands = [place for place, entry in enumerate(entries) if collar in entry.collars]
+        source = Collared(source, collar, bands)
+    return source
 
 
 def with_nodata(delivery: Delivery, nodata: float | Literal["none"]) -> Delivery:
@@ -78,39 +81,46 @@ def with_nodata(delivery: Delivery, nodata: float | Literal["none"]) -> Delivery
 
 
 def with_fill(delivery: Delivery) -> Delivery:
-    """Make zero missing in the bands of a sensor whose deliveries fill with it."""
-    entries = list(delivery.entries)
-    if not (delivery.sensor and delivery.sensor.zero_is_fill) or _is_ours(entries[0]):
+    """Make zero missing where the product defines it so.
+
+    In someone's stack of such a sensor's bands, only the zeros that form gaps are missing.
+    """
+    defined = delivery.zero_is_fill
+    if not (defined or (defined is None and delivery.sensor and delivery.sensor.zero_is_fill)):
         return delivery
-    places = [
-        place
-        for place, entry in enumerate(entries)
-        if entry.band.left_out not in ("quality", "alpha")
-        and entry.band.nodata != 0
-        and holds_counts(entry)
-    ]
-    fill, plain = delivery.zero_is_fill, [entries[place] for place in places]
-    if fill is None:
-        # Someone's stack of such bands may have been through anything, so its pixels decide.
-        fill = any(has_zero_gaps(stacked([plain[at] for at in group])) for group in by_grid(plain))
-    for place in places if fill else ():
-        entry = entries[place]
-        undeclared = entry.band.nodata is None
-        entries[place] = (
-            entry.but(nodata=0.0) if undeclared else replace(entry, zero_is_missing=True)
-        )
-    return replace(delivery, entries=tuple(entries))
+
+    def marked(entry: Entry) -> Entry:
+        band = entry.band
+        measured = band.left_out not in ("quality", "alpha") and holds_counts(entry)
+        if not measured or band.nodata == 0 or _is_ours(entry):
+            return entry
+        plain = defined and band.nodata is None
+        return entry.but(nodata=0.0) if plain else replace(entry, zero_is_missing=True)
+
+    return replace(delivery, entries=tuple(map(marked, delivery.entries)))
 
 
-def with_collar(entries: Sequence[Entry]) -> list[Entry]:
-    """Mark the bands of each grid on which a corner is zero in all of them."""
+def with_collars(entries: Sequence[Entry]) -> list[Entry]:
+    """Mark the borders of one constant value that the bands of each grid share."""
     marked = list(entries)
     for group in by_grid(entries):
-        used = [entries[place] for place in group if not entries[place].band.left_out]
-        if used and _may_have_collar(used) and has_zero_collar(stacked(used)):
-            collar = object()
-            for place in group:
-                marked[place] = replace(entries[place], collar=collar)
+        used = [place for place in group if not entries[place].band.left_out]
+        if not used or not _may_have_collar(entries[used[0]]):
+            continue
+        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+            for _ in range(_MOST_COLLARS):
+                source = layer_of([marked[place] for place in used], {})
+                if (fill := collar_value(source)) is None:
+                    break
+                # No data is −9999, so that is missing wherever it stands.
+                everywhere = is_marker(fill) and set(source.layout.nodata) == {None}
+                collars = () if everywhere else (Collar(source, fill),)
+                values = dict(zip(used, fill.tolist(), strict=True))
+                for place in group:
+                    entry, value = marked[place], values.get(place, fill[0].item())
+                    nodata = value if everywhere and place in values else entry.band.nodata
+                    entry = entry.but(nodata=nodata, guessed=(*entry.band.guessed, value))
+                    marked[place] = replace(entry, collars=entry.collars + collars)
     return marked
 
 
@@ -119,13 +129,11 @@ def _is_ours(entry: Entry) -> bool:
     return CONTENT_TAG in entry.raster.layout.tags
 
 
-def _may_have_collar(entries: Sequence[Entry]) -> bool:
-    raster = entries[0].raster
+def _may_have_collar(entry: Entry) -> bool:
+    raster = entry.raster
     photograph = raster.driver in ("JPEG", "PNG") and raster.layout.grid.transform is None
-    # With one or two bands, a zero is too weak a sign to add to a declared nodata value.
-    declared = len(entries) < 3 and entries[0].band.nodata is not None
-    covered = all(entry.band.nodata == 0 or entry.zero_is_missing for entry in entries)
-    return not (photograph or declared or covered or raster.layout.masked or _is_ours(entries[0]))
+    by_product = entry.band.nodata != raster.layout.nodata[entry.index]
+    return not (photograph or by_product or _is_ours(entry))
 
 
 def without_empty(delivery: Delivery, places: Iterable[int]) -> Delivery:
@@ -138,7 +146,7 @@ def without_empty(delivery: Delivery, places: Iterable[int]) -> Delivery:
         # A look at each large JPEG 2000 band would decode parts of it twice.
         if delivery.loose and raster.layout.storage == "costly" and not is_small(raster.layout):
             continue
-        source = layer_of([replace(entries[place], collar=None) for place in chosen], {})
+        source = layer_of([entries[place] for place in chosen], {})
         for band in empty_bands(source):
             entries[chosen[band]] = entries[chosen[band]].but(left_out="empty")
     return replace(delivery, entries=tuple(entries))
@@ -154,9 +162,9 @@ def what_is_missing(entries: Sequence[Entry]) -> list[str]:
         if entry.raster.layout.dtype.kind == "f":
             rules.append("NaN and infinity")
         if entry.zero_is_missing:
-            rules.append("0, which is this sensor's fill")
-        if entry.collar is not None:
-            rules.append("0 in every band (an undeclared collar)")
+            rules.append("gaps of 0, which is this sensor's fill")
+        if entry.collars:
+            rules.append("a border of one value (an undeclared collar)")
         for rule in rules:
             names.setdefault(rule, []).append(entry.band.name)
     return [

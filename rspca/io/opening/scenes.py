@@ -17,7 +17,7 @@ from rspca.io.opening.layers import (
     layer_of,
     stacked,
     what_is_missing,
-    with_collar,
+    with_collars,
     with_fill,
     with_nodata,
     without_empty,
@@ -88,7 +88,7 @@ def open_scene(
     if nodata is None and not refusal:
         # Each date has a collar of its own; frames are the bands of one cube.
         cubes = [found] if frames else [list(delivery.entries) for delivery in deliveries]
-        found = [entry for cube in cubes for entry in with_collar(cube)]
+        found = [entry for cube in cubes for entry in with_collars(cube)]
     entries, kept = _chosen(found, bands, name)
     used = [entries[place] for place in kept if not entries[place].band.left_out]
     grid = _target_grid(used, deliveries, resolution, frames, name)
@@ -288,13 +288,15 @@ def _notes(
     if reasons:
         parts = (f"{listed(names)} ({reason})" for reason, names in reasons.items())
         notes.append(f"Left out: {'; '.join(parts)}.")
-    if any(entry.collar is not None for entry in used):
+    if guessed := [f"{value:g}" for entry in used for value in entry.band.guessed]:
         notes.append(
-            "Pixels that are 0 in every band are taken as a collar; --nodata none keeps them."
+            f"A border of {listed(dict.fromkeys(guessed), 3)} is taken as a collar, and is not "
+            f"filled. --nodata none keeps it as data; --nodata {guessed[0]} makes that value "
+            "missing everywhere."
         )
-    if any(
-        e.zero_is_missing or e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used
-    ):
+    if any(entry.zero_is_missing for entry in used):
+        notes.append("Gaps of 0 are taken as missing; --nodata none keeps them.")
+    elif any(e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used):
         notes.append("0 is taken as missing; --nodata none keeps it.")
     if len({delivery.level for delivery in deliveries} - {None}) > 1:
         notes.append("The inputs have different processing levels, so their values do not compare.")

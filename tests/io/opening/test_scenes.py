@@ -100,7 +100,9 @@ def test_zeros_in_a_landsat_stack_are_missing_if_they_form_gaps(tmp_path):
     assert whole(lone.source).valid is None
     values[4, 10, 4:20] = 0
     striped = open_scene([write_scene(tmp_path / "b.tif", values)], sensor="landsat-7")
-    assert_array_equal(whole(striped.source).valid_samples, values != 0)
+    gap = np.zeros(values.shape, bool)
+    gap[4, 10, 4:20] = True
+    assert_array_equal(whole(striped.source).valid_samples, ~gap)
 
 
 def test_empty_bands_keep_their_place_in_the_complete_source(tmp_path):

@@ -1,0 +1,71 @@
+"""Tell fill that a file does not declare from data that happens to have the same value."""
+
+import numpy as np
+
+from rspca.kernels import Array
+
+RUN = 6  # zeros in a line make a gap; impulses and dark pixels come singly or in small clumps
+MARKERS = (-999, -9999, -32767, -32768, -99999, 9999, 32767, 65535)
+STEP = 4  # how much higher a collar's edge is than the steps between pixels of the image
+VARIED = 0.4  # share of neighbours that differ, below which an image is a map of flat classes
+LONG = 12  # pixels that a border of an unusual value must reach; resampling makes smaller patches
+
+
+def is_marker(fill: Array) -> bool:
+    """Whether the (band,) values are all one of those that software writes for missing data."""
+    return bool(
+        (fill == fill[0]).all() and (fill[0].item() in MARKERS or abs(float(fill[0])) > 1e30)
+    )
+
+
+def zero_gaps(zero: Array, outside: Array) -> Array:
+    """Flag the zeros that belong to a gap: those in a line of RUN, and those that touch one.
+
+    `zero` is (y, x). `outside` flags the pixels that are missing anyway, which count as such a
+    line. The result is exact RUN pixels or more from the arrays' edges.
+    """
+    gap, empty = outside.copy(), zero | outside
+    for lines, found in ((empty, gap), (empty.T, gap.T)):
+        count = max(len(lines) - RUN + 1, 0)
+        starts = np.logical_and.reduce([lines[at : at + count] for at in range(RUN)])
+        for at in range(RUN):
+            found[at : at + count] |= starts
+    for found in (gap, gap.T):
+        found[1:] |= found[:-1]
+        found[:-1] |= found[1:].copy()
+    return gap & zero
+
+
+def is_collar(values: Array, valid: Array, fill: Array) -> bool:
+    """Whether the pixels that equal `fill` are a border around the image, and not a part of it.
+
+    `values` is a (band, y, x) window across their edge, `valid` its (y, x) flags, and `fill` has
+    a value for each band. Rain, sea level and saturated cloud fade into their constant, band by
+    band. A collar ends in a step, or in all of several bands at once.
+    """
+    same = values == fill[:, None, None]
+    flat = same.all(axis=0) & valid
+    image, usual = valid & ~flat, is_marker(fill) or not fill.any()
+    if not (usual or max(flat.any(axis=0).sum(), flat.any(axis=1).sum()) >= LONG):
+        return False
+    if is_marker(fill) and not same[:, image].any():
+        return True
+    beside, steps = np.zeros_like(flat), []
+    for axis in (0, 1):
+        cube = np.moveaxis(values, 1 + axis, 1).astype(float)
+        edge, border, data = (np.moveaxis(flags, axis, 0) for flags in (beside, flat, image))
+        edge[1:] |= data[1:] & border[:-1]
+        edge[:-1] |= data[:-1] & border[1:]
+        pairs = data[1:] & data[:-1]
+        steps.append(np.abs(cube[:, 1:][:, pairs] - cube[:, :-1][:, pairs]).sum(axis=0))
+    texture = np.concatenate(steps)
+    if not (beside.any() and texture.any()):
+        return usual and len(values) > 1
+    if not usual and np.mean(texture > 0) < VARIED:
+        return False
+    jumps = np.abs(values[:, beside] - fill[:, None].astype(float)).sum(axis=0)
+    if np.median(jumps) > STEP * np.median(texture[texture > 0]):
+        return True
+    low, high = values[:, image].min(axis=1), values[:, image].max(axis=1)
+    foreign = usual or ((fill < low) | (fill > high)).all()
+    return bool(len(values) > 1 and foreign and same[:, beside].any(axis=0).mean() < 0.1)
