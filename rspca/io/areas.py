@@ -7,8 +7,9 @@ import numpy as np
 from rasterio import Affine
 
 from rspca.errors import RspcaError
+from rspca.io.arrays.formats import SUFFIXES, find_variable, is_store, split_variable
 from rspca.io.locations import file_name, local_file, redact
-from rspca.io.raster.dataset import RasterSource
+from rspca.io.raster.dataset import Raster, RasterSource
 from rspca.io.raster.handles import FILTERING, files_behind
 from rspca.io.vector.reading import read_vectors
 from rspca.kernels import Array
@@ -66,14 +67,27 @@ def open_area(location: str, grid: Grid) -> Source:
     if name.endswith(_VECTOR_SUFFIXES):
         return _Polygons(location, grid)
     try:
-        raster = RasterSource(location)
+        raster = _raster(location)
     except RspcaError:
-        if name.endswith((".tif", ".tiff", ".vrt", ".png", ".jp2", ".img")):
+        if name.endswith((".tif", ".tiff", ".vrt", ".png", ".jp2", ".img", ".zarr", *SUFFIXES)):
             raise
         return _Polygons(location, grid)
     check_alignable(raster.layout.grid, grid, raster.location, "the scene")
     bands = [index for index, band in enumerate(raster.layout.bands) if band.left_out != "alpha"]
     return flags_on(Flags(raster.select(bands)), grid)
+
+
+def _raster(location: str) -> Raster:
+    file, variable = split_variable(location)
+    if not is_store(file):
+        return RasterSource(location)
+    from rspca.io.arrays.store import Store
+
+    store = Store(file)
+    names = [find_variable(store.variables, variable, file)] if variable else store.images()
+    if len(names) != 1:
+        raise RspcaError(f'Name one variable of {store.location}, as NETCDF:"file":variable.')
+    return store.raster(store.array(names[0]))
 
 
 def area_files(location: str) -> list[Path]:

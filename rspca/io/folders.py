@@ -12,11 +12,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from rspca.errors import RspcaError
+from rspca.io.arrays.formats import zarr_root
 from rspca.io.locations import file_name, in_name_order, is_path
 from rspca.sources.limits import MAX_FILES, MAX_METADATA_BYTES
 
 _RASTER = re.compile(
-    r"\.(tiff?|g(eo)?tiff?|jp2|j2k|vrt|img|bsq|bil|bip|nc4?|h5|he5|hdf|png|jpe?g|bmp|asc|ntf)$",
+    r"\.(tiff?|g(eo)?tiff?|jp2|j2k|vrt|img|bsq|bil|bip|nc4?|h5|he5|hdf|png|jpe?g|bmp|asc|ntf"
+    r"|zarr|zarr\.zip)$",
     re.IGNORECASE,
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
@@ -25,12 +27,10 @@ DEPTH = 6  # a folder of Sentinel-2 deliveries has its images this far down
 
 
 def is_container(location: str) -> bool:
-    if not is_path(location):
+    if not is_path(location) or zarr_root(location) is not None:
         return False
     path = Path(location)
-    if path.is_dir():
-        return path.suffix.lower() != ".zarr"
-    return path.is_file() and _ARCHIVE.search(location) is not None
+    return path.is_dir() or (path.is_file() and _ARCHIVE.search(location) is not None)
 
 
 def contents(location: str, depth: int = DEPTH) -> list[str]:
@@ -56,7 +56,7 @@ def files_in(folder: str, depth: int) -> list[str]:
 def _walk(folder: Path, depth: int) -> Iterator[str]:
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(".")]
-    files = [entry.path for entry in visible if entry.is_file()]
+    files = [entry.path for entry in visible if entry.is_file() or entry.name.endswith(".zarr")]
     yield from files
     safe = any(entry.name == "GRANULE" for entry in visible)
     if depth and (safe or not rasters_among(files)):

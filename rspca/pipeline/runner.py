@@ -100,6 +100,8 @@ def _file_names(value: Any) -> Any:
 
 def _check(run: Run, pipeline: Pipeline) -> None:
     if run.scenes.opened:
+        for refusal in filter(None, (scene.refusal for scene in run.scenes.all)):
+            raise RspcaError(refusal)
         run.results.notes += run.scenes.original.notes
         declare(run, pipeline)
         for scene in run.scenes.all:

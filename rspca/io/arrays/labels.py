@@ -17,6 +17,7 @@ from rspca.errors import RspcaError
 from rspca.io.arrays.axes import Axes, Data, along
 from rspca.io.raster.bands import nanometres_per, number, wavelength_in
 from rspca.io.raster.dataset import RasterSource
+from rspca.sources.limits import MAX_BANDS
 from rspca.sources.source import Band
 
 # Other libraries would apply these to values that are physical already.
@@ -42,6 +43,12 @@ def bands_of(array: xarray.DataArray, axes: Axes) -> list[Band]:
         _combined(long, bands)
         for bands in itertools.product(*(_bands_along(array, dim) for dim in long))
     ]
+
+
+def has_wavelengths(array: xarray.DataArray) -> bool:
+    """Whether one of the array's dimensions runs along the spectrum."""
+    long = (dim for dim in array.dims if 1 < array.sizes[dim] <= MAX_BANDS)
+    return any(centre for dim in long for centre, _ in _wavelengths(array, dim, []))
 
 
 def named_after(array: xarray.DataArray, bands: Iterable[Band]) -> list[Band]:

@@ -3,10 +3,23 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import TYPE_CHECKING
 
+from rspca.io.arrays.formats import is_store
 from rspca.io.deliveries.delivery import Delivery
 from rspca.io.folders import files_in
 from rspca.io.locations import folder_of
+
+if TYPE_CHECKING:
+    from rspca.io.arrays.store import Store
+
+
+def _open_store(file: str) -> "Store | None":
+    if not is_store(file):
+        return None
+    from rspca.io.arrays.store import Store
+
+    return Store(file)
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,8 @@ class Request:
     axes: Sequence[str] | None = None
     # (folder, depth) -> its files, also inside an archive; nothing for a URL.
     listing: Callable[[str, int], list[str]] = field(default_factory=lambda: cache(files_in))
+    # file -> its variables, if it is NetCDF, HDF5 or Zarr.
+    store: Callable[[str], "Store | None"] = field(default_factory=lambda: cache(_open_store))
 
     def beside(self, file: str) -> list[str]:
         """The files in the folder of `file`."""

@@ -12,7 +12,7 @@ from rspca.io.deliveries.delivery import Delivery
 from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import band_code
 from rspca.io.folders import contents, is_container, rasters_among
-from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem, time_in
+from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem
 from rspca.io.opening.variables import open_file
 from rspca.io.raster.bands import wavelength_in
 from rspca.sources.limits import check_size
@@ -145,7 +145,7 @@ def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[
     if len(set(files)) < len(files):
         twice = next(file for file in files if files.count(file) > 1)
         raise RspcaError(f"{redact(twice)} is named twice. Name each file once.")
-    found: dict[str, Delivery] = {}  # by its first file
+    found: dict[str, list[Delivery]] = {}  # by its first file
     rest = set(files)
     for reader in READERS:
         groups: dict[object, list[str]] = {}
@@ -153,16 +153,15 @@ def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[
             groups.setdefault(reader.match(file), []).append(file)
         for key, group in groups.items():
             if key is not None and (delivery := reader.open(group, request)):
-                found[group[0]] = delivery
+                found[group[0]] = [delivery]
                 rest -= set(group)
     # Beside a delivery's bands in a folder, other rasters are someone's results or masks.
     bands = set(filter(band_file, rest))
-    if not named and len(bands) + sum(len(delivery.entries) for delivery in found.values()) > 1:
+    if not named and len(bands) + sum(len(one.entries) for (one,) in found.values()) > 1:
         rest = bands
     for file in filter(rest.__contains__, files):
-        plain = open_file(file, request.variable)
-        found[file] = replace(plain, time=time_in(plain.name))
-    return [found[file] for file in files if file in found]
+        found[file] = open_file(file, request)
+    return [delivery for file in files for delivery in found.get(file, ())]
 
 
 def _merge_single_bands(deliveries: list[Delivery], name: str | None = None) -> list[Delivery]:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 from rasterio.io import DatasetReader
 
@@ -17,15 +16,12 @@ _WAVELENGTH_KEYS = (
     "central_wavelength",
     "center_wavelength",
     "radiation_wavelength",
-    "netcdf_dim_wavelength",
-    "netcdf_dim_wavelengths",
 )
-_UNIT_KEYS = ("wavelength_units", "wavelength_unit", "wavelength#units", "wavelengths#units")
+_UNIT_KEYS = ("wavelength_units", "wavelength_unit")
 _FWHM_KEYS = ("fwhm", "bandwidth", "full_width_half_max")
 _LISTED_KEYS = ("wavelength", "fwhm", "bbl")  # one value per band, in a header
 _NANOMETRES = {"nm|nano": 1.0, "[uµμ]m|micro": 1e3, "mm|milli": 1e6, "m$|met": 1e9, "angs": 0.1}
 _IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
-_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3}
 
 
 def number(text: object) -> float | None:
@@ -72,8 +68,7 @@ def dataset_tags(dataset: DatasetReader) -> dict[str, str]:
     return {
         key: value
         for key, value in dataset.tags().items()
-        if not re.fullmatch(r"Band_\d+", key)
-        and key.lower() not in (*_LISTED_KEYS, *_UNIT_KEYS[:2])
+        if not re.fullmatch(r"Band_\d+", key) and key.lower() not in (*_LISTED_KEYS, *_UNIT_KEYS)
     }
 
 
@@ -99,8 +94,8 @@ def declared_bands(dataset: DatasetReader) -> tuple[tuple[Band, ...], str | None
         tags = {key: value for key, value in own.items() if not key.startswith("STATISTICS_")}
         fact = {key: values[index] for key, values in lists.items() if values}
         fact |= camera | _lowered(tags) | _lowered(dataset.tags(index + 1, ns="ENVI"))
-        time = fact.get("time") or _axis_time(fact, header) or time_in(name or "")
-        name = (name or "").strip() or fact.get("bandname") or _axis_time(fact, header)
+        time = fact.get("time") or time_in(name or "")
+        name = (name or "").strip() or fact.get("bandname")
         bad = number(fact.get("bbl")) == 0
         band = Band(
             name=name or f"band {index + 1}",
@@ -173,37 +168,6 @@ def _imagery_tags(dataset: DatasetReader, index: int) -> dict[str, str]:
     tags = dataset.tags(index, ns="IMAGERY")
     centre, width = tags.get("CENTRAL_WAVELENGTH_UM", ""), tags.get("FWHM_UM", "")
     return {"wavelength": centre, "fwhm": width, "wavelength_units": "um"}
-
-
-def _axis_time(fact: Mapping[str, str], header: Mapping[str, str]) -> str | None:
-    """A NetCDF band's place on a time axis, whose unit reads "days since 1950-01-01"."""
-    for key, value in fact.items():
-        axis, steps = key.removeprefix("netcdf_dim_"), number(value)
-        unit = header.get(f"{axis}#units", "")
-        match = re.match(
-            r"([a-z]+?)s? since (\d+-\d+-\d+(?:[ T]\d+(?::\d+){1,2})?)", unit, re.IGNORECASE
-        )
-        if axis != key and steps is not None and match and match[1] in _SECONDS:
-            year, month, day, *clock = map(int, re.findall(r"\d+", match[2]))
-            seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))
-            try:
-                elapsed = timedelta(seconds=round(steps * _SECONDS[match[1]] + seconds, 3))
-                return _after(year, month, day, elapsed, header.get(f"{axis}#calendar", ""))
-            except (ValueError, OverflowError):
-                return None
-    return None
-
-
-def _after(year: int, month: int, day: int, elapsed: timedelta, calendar: str) -> str | None:
-    if calendar in ("noleap", "365_day"):
-        common = datetime(2001, 1, 1)
-        years, rest = divmod(datetime(2001, month, day) - common + elapsed, timedelta(365))
-        time = (common + rest).replace(year=year + years)
-    elif calendar in ("", "standard", "gregorian", "proleptic_gregorian"):
-        time = datetime(year, month, day) + elapsed
-    else:
-        return None
-    return time.isoformat().removesuffix("T00:00:00")
 
 
 def _listed(header: Mapping[str, str], key: str, count: int) -> list[str] | None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
@@ -16,6 +15,7 @@ from rspca.errors import RspcaError
 from rspca.io.locations import is_path, is_remote, local_file
 from rspca.io.raster.bands import dataset_tags, declared_bands
 from rspca.io.raster.handles import TRIES, Handles, files_behind
+from rspca.io.raster.unreadable import refusal_of
 from rspca.kernels import Array
 from rspca.kernels.missing import stored_nodata
 from rspca.sources.grid import Grid, Window
@@ -27,6 +27,7 @@ from rspca.sources.source import Band, Block, Layout, Source, Storage, both, wid
 _COSTLY_DRIVERS = re.compile(r"JP2.*|JPEG.*|PNG|GIF|BIGGIF|WEBP|ECW|SENTINEL2|AAIGrid|XYZ|GRIB")
 _COSTLY_PATHS = re.compile(r"/vsigzip/|\.(tar\.gz|tgz)[/}]|/vsizip/", re.IGNORECASE)
 _EXTREME = 3.39e38
+_READ_AS = {"complex_int16": "complex64", "float16": "float32"}
 
 
 class SeveralVariables(RspcaError):
@@ -85,9 +86,14 @@ class RasterSource(Raster):
         self._handles = Handles(location)
         self.location = self._handles.shown
         self.notes, self.masks = [], []
-        with self._handles.borrow() as dataset:
-            self._describe(dataset)
-            flags = dataset.mask_flag_enums
+        try:
+            with self._handles.borrow() as dataset:
+                self._describe(dataset)
+                flags = dataset.mask_flag_enums
+        except SeveralVariables:
+            raise
+        except RspcaError as error:
+            raise RspcaError(refusal_of(Path(location), self.location) or str(error)) from None
         self._alpha: int | None = None
         self._mask: Literal["shared", "own"] | None = None
         self._find_masks(flags)
@@ -104,7 +110,9 @@ class RasterSource(Raster):
         files = (self._handles.file, *map(local_file, names))
         self.files = tuple(dict.fromkeys(file for file in files if file))
         self._indexes = list(dataset.indexes)
-        types = [np.dtype(name.replace("complex_int16", "complex64")) for name in dataset.dtypes]
+        parts = dataset.tags(ns="SUBDATASETS").values() if self.driver == "GTiff" else ()
+        self.pages = [name for name in parts if name.startswith("GTIFF_DIR:")]
+        types = [np.dtype(_READ_AS.get(name, name)) for name in dataset.dtypes]
         self._mixed = len(set(types)) > 1
         dtype = np.result_type(*set(types))
         bands, self.wavelength_origin = declared_bands(dataset)
@@ -122,10 +130,6 @@ class RasterSource(Raster):
         transform, crs = dataset.transform, dataset.crs or None
         if transform.is_identity or transform.is_degenerate:
             transform = None
-        units = {value for key, value in dataset.tags().items() if key.endswith("#units")}
-        if transform and not crs and {"degrees_east", "degrees_north"} <= units:
-            crs = CRS.from_epsg(4326)
-            self.notes.append("Longitude and latitude without a CRS are taken as EPSG:4326.")
         gcps, gcp_crs = dataset.gcps
         try:
             rpcs = dataset.rpcs
@@ -192,13 +196,11 @@ def _unify_extremes(values: Array, nodata: Sequence[float | None]) -> None:
 
 
 def subdatasets(location: str) -> dict[str, str]:
-    """The variables of a container such as NetCDF or HDF5, each with its GDAL location."""
+    """The parts of a container such as a GeoPackage, each with its GDAL location."""
     with Handles(location).borrow() as dataset:
         tags = dataset.tags(ns="SUBDATASETS")
-        own = dataset.tags(1).get("NETCDF_VARNAME") if dataset.count else None
     found = [value for key, value in tags.items() if key.endswith("_NAME")]
-    variables = {re.split(r'":|\.\w+:', name)[-1].strip("/"): name for name in found}
-    return variables or ({own: location} if own else {})
+    return {re.split(r'":|\.\w+:', name)[-1].strip("/"): name for name in found}
 
 
 def _storage(dataset: DatasetReader, location: str, files: list[str]) -> Storage:
@@ -246,9 +248,6 @@ def _refuse_truncated(dataset: DatasetReader, handles: Handles) -> None:
 
 
 def _is_raw(dataset: DatasetReader, handles: Handles) -> bool:
-    if dataset.driver == "netCDF" and handles.file and "/vsi" not in handles.location:
-        with handles.file.open("rb") as file:
-            return file.read(3) == b"CDF"
     packed = dataset.tags(ns="ENVI").get("file_compression", "0") != "0"
     if packed or "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE"):
         return False

@@ -1,0 +1,225 @@
+"""Listing and reading the arrays of each format: HDF5 by h5py, NetCDF-3 by SciPy, Zarr by zarr.
+
+No file is held open between reads, so these pickle, and any number of them can be in use.
+"""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import re
+import struct
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rspca.io.arrays.formats import zarr_root
+from rspca.io.locations import natural_order
+from rspca.kernels import Array
+
+Key = tuple[slice, ...]  # with a start and a stop for each dimension, and no step
+# What NetCDF leaves in samples that were never written.
+_DEFAULT_FILL = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": -32767, "i4": -2147483647}
+_BOOKKEEPING = re.compile("DIMENSION_LIST|REFERENCE_LIST|CLASS|NAME|_Netcdf4.*|_NCProperties")
+_SHUFFLE, _DEFLATE = 2, 1  # HDF5's numbers for these filters
+
+
+@dataclass(frozen=True)
+class Node:
+    """An array of a file or, without a `dtype`, a group."""
+
+    path: str
+    attrs: dict[str, Any]
+    dtype: np.dtype | None = None
+    shape: Sequence[int] = ()
+    dims: Sequence[str | None] = field(default_factory=tuple)
+    chunks: Sequence[int] | None = None  # given where a chunk can only be read whole
+
+
+def _plain(value: Any) -> Any:
+    """An attribute with its bytes as text, and without an array around a single value."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.ravel()[0]
+    return value.decode(errors="replace").rstrip("\0") if isinstance(value, bytes) else value
+
+
+def _with_default_fill(attrs: dict[str, Any], dtype: np.dtype) -> dict[str, Any]:
+    fill = _DEFAULT_FILL.get(dtype.str[1:])
+    declared = not {"_FillValue", "missing_value", "_Unsigned"}.isdisjoint(attrs)
+    return attrs if declared or fill is None else {**attrs, "_FillValue": fill}
+
+
+class Classic:
+    """NetCDF-3."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def nodes(self) -> list[Node]:
+        from scipy.io import netcdf_file
+
+        def attrs(item: Any) -> dict[str, Any]:
+            return {key: _plain(value) for key, value in item._attributes.items()}
+
+        with netcdf_file(self.path) as file:
+            return [Node("", attrs(file))] + [
+                Node(name, own, v.data.dtype, v.shape, v.dimensions)
+                for name, v in file.variables.items()
+                for own in [
+                    _with_default_fill(attrs(v), v.data.dtype) if len(v.shape) > 1 else attrs(v)
+                ]
+            ]
+
+    def read(self, path: str, key: Key) -> Array:
+        from scipy.io import netcdf_file
+
+        # SciPy maps the file, and pages that stay mapped would count as the process's memory.
+        with netcdf_file(self.path) as file:
+            dtype = file.variables[path].data.dtype.newbyteorder("=")
+            return np.array(file.variables[path].data[key], dtype)
+
+
+class Hdf5:
+    """HDF5, and NetCDF-4, which names its dimensions by HDF5's dimension scales."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def nodes(self) -> list[Node]:
+        import h5py
+
+        with h5py.File(self.path) as file:
+            return list(self._walk(file, set()))
+
+    def _walk(self, group: Any, seen: set[Any]) -> Iterator[Node]:
+        import h5py
+
+        seen.add(group.id)
+        yield Node(group.name.strip("/"), self._attrs(group))
+        names = list(group)  # in the order of their creation, if the file keeps that
+        for name in sorted(names, key=natural_order) if names == sorted(names) else names:
+            if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+                continue
+            item = group[name]
+            if isinstance(item, h5py.Group) and item.id not in seen:
+                yield from self._walk(item, seen)
+            elif isinstance(item, h5py.Dataset) and item.shape is not None:
+                bare = "but not a netCDF variable" in str(item.attrs.get("NAME"))
+                yield from [] if bare else [self._node(item)]
+
+    def _attrs(self, item: Any) -> dict[str, Any]:
+        attrs = {}
+        for key in itertools.filterfalse(_BOOKKEEPING.fullmatch, item.attrs):
+            with suppress(OSError, TypeError):  # a type that NumPy does not have
+                attrs[key] = _plain(item.attrs[key])
+        return attrs
+
+    def _node(self, item: Any) -> Node:
+        attrs = self._attrs(item)
+        if item.ndim > 1 and item.dtype.kind in "if":
+            filled = _with_default_fill(attrs, item.dtype)
+            attrs = (
+                filled if np.array_equal(filled.get("_FillValue", ()), item.fillvalue) else attrs
+            )
+        dims = [
+            (dim[0].name or "").rpartition("/")[2] if len(dim) else dim.label for dim in item.dims
+        ]
+        if item.is_scale and item.ndim == 1:
+            dims = [item.name.rpartition("/")[2]]
+        listed = str(attrs.get("Dimension_Labels") or attrs.get("DimensionNames")).split(",")
+        if not any(dims) and len(listed) == item.ndim > 1:
+            dims = [name.strip() for name in listed]
+        chunks = item.chunks if _filters(item) else None
+        return Node(item.name.strip("/"), attrs, item.dtype, item.shape, dims, chunks)
+
+    def read(self, path: str, key: Key) -> Array:
+        import h5py
+
+        # Without a cache, HDF5 reads just the wanted part of an uncompressed chunk.
+        with h5py.File(self.path, rdcc_nbytes=0) as file:
+            item = file[path]
+            if item.dtype.kind in "iuf" and _filters(item) in ([_DEFLATE], [_SHUFFLE, _DEFLATE]):
+                return _inflated(item, key)
+            return np.asarray(item[key])
+
+
+def _filters(item: Any) -> list[int]:
+    settings = item.id.get_create_plist()
+    return [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
+
+
+def _inflated(item: Any, key: Key) -> Array:
+    """Part of a deflated array. HDF5 would inflate it under a lock that all threads share."""
+    out = np.empty([part.stop - part.start for part in key], item.dtype)
+    chunks, width, shuffled = item.chunks, out.itemsize, item.shuffle
+    for inside in item.iter_chunks(key):
+        corner = tuple(part.start // size * size for part, size in zip(inside, chunks, strict=True))
+        here = _counted_from(inside, [part.start for part in key])
+        try:
+            skipped_filters, stored = item.id.read_direct_chunk(corner)
+        except RuntimeError:  # never written
+            skipped_filters = True
+        if skipped_filters:
+            out[here] = item[inside]
+            continue
+        raw = np.frombuffer(zlib.decompress(stored, bufsize=int(np.prod(chunks)) * width), "u1")
+        there = _counted_from(inside, corner)
+        if shuffled:  # the first bytes of all samples, then the second bytes, and so on
+            for place, plane in enumerate(raw.reshape(width, *chunks)):
+                out[..., None].view("u1")[here][..., place] = plane[there]
+        else:
+            out[here] = raw.view(out.dtype).reshape(chunks)[there]
+    return out
+
+
+def _counted_from(key: Key, corner: Sequence[int]) -> Key:
+    return tuple(slice(p.start - at, p.stop - at) for p, at in zip(key, corner, strict=True))
+
+
+class Zarr:
+    """Zarr versions 2 and 3, in a folder or a zip file."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[type[Zarr], tuple[str]]:
+        return Zarr, (self.path,)
+
+    @cached_property
+    def _items(self) -> Mapping[str, Any]:
+        import zarr
+
+        zipped = self.path.lower().endswith(".zip")
+        kind = zarr.storage.ZipStore if zipped else zarr.storage.LocalStore
+        root = zarr.open(kind(self.path, read_only=True), mode="r", path=zarr_root(self.path))
+        if isinstance(root, zarr.Array):
+            return {"array": root}
+        members = root.members(max_depth=None)
+        return {"": root, **dict(sorted(members, key=lambda member: natural_order(member[0])))}
+
+    def nodes(self) -> Iterator[Node]:
+        for path, item in self._items.items():
+            attrs = dict(item.attrs)
+            if not hasattr(item, "dtype"):
+                yield Node(path, attrs)
+                continue
+            dims = getattr(item.metadata, "dimension_names", None)
+            if "_ARRAY_DIMENSIONS" in attrs:
+                # In version 2, xarray and GDAL keep the nodata value as the array's fill value.
+                dims = attrs.pop("_ARRAY_DIMENSIONS")
+                if item.metadata.fill_value is not None and item.dtype.kind in "iuf":
+                    attrs.setdefault("_FillValue", item.metadata.fill_value)
+            if isinstance(fill := attrs.get("_FillValue"), str) and fill.endswith("="):
+                attrs["_FillValue"] = struct.unpack("<d", base64.b64decode(fill))[0]
+            yield Node(path, attrs, item.dtype, item.shape, dims or (), item.chunks)
+
+    def read(self, path: str, key: Key) -> Array:
+        return np.asarray(self._items[path][key])
+
+
+BACKENDS: dict[str, Any] = {"NetCDF-3": Classic, "HDF5": Hdf5, "Zarr": Zarr}
