@@ -24,6 +24,7 @@ from rspca.io.locations import redact
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
 from rspca.pipeline.reference import explained, flag, placeholder
 from rspca.pipeline.schema import Pipeline, SettingError, checked
+from rspca.settings.fields import role_of
 from rspca.settings.options import Reading
 
 if TYPE_CHECKING:
@@ -69,13 +70,13 @@ class Guarded(click.Command):
 
 def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
     """Values stay text: the settings check them, the same way for every front end."""
-    value = placeholder(name, field)
+    value, role = placeholder(name, field), role_of(field)
     return click.Option(
         [*["-o"] * (name == "output"), flag(name), name],
         is_flag=None if value else True,  # False would make the value optional, and refuse -9999
         nargs=len(value.split()) or 1,
         multiple=bool(value),
-        callback=_once if value else None,
+        callback=_once if value and not (role and role.repeats) else None,
         metavar=value or None,
         required=name == "output" or field.is_required(),
         help=explained(field, default),

@@ -156,7 +156,7 @@ _ALL = (
     ),
     Command(
         "fill",
-        "Fill gaps and named areas by heat-equation inpainting.",
+        "Fill gaps, clouds and named areas from their edges, other bands and other dates.",
         (Step("inpaint"),),
         ("aoi", *_COMMON),
         defaults={"max_gap": 32},

@@ -137,7 +137,7 @@ def _located(folder: Path, value: Any, role: Role, key: str) -> Any:
     """A path setting as seen from the working folder, with a scene's globs written out."""
     if role.kind == "output":
         return value
-    if key not in ("input", "inputs"):
+    if key not in ("input", "inputs") and not role.repeats:
         return _joined(folder, value)
     found = []
     for item in value if isinstance(value, list | tuple) else [value]:

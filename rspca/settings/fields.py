@@ -23,6 +23,7 @@ class Role:
 
     kind: Literal["scene", "area", "vector", "file", "folder", "bands", "output"]
     suffixes: tuple[str, ...] = ()  # of an output; the first is the usual one
+    repeats: bool = False  # whether it names several
 
     @property
     def is_path(self) -> bool:
@@ -37,6 +38,12 @@ def as_path(value: Any) -> Any:
     if value == "":
         raise ValueError("needs a file name")
     return os.path.expanduser(value) if isinstance(value, str | os.PathLike) else value  # noqa: PTH111
+
+
+def as_paths(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [as_path(item) for item in value]
+    return value if value is None else [as_path(value)]
 
 
 def as_list(value: Any) -> Any:
@@ -103,6 +110,11 @@ Bands = Annotated[tuple[str, ...] | None, Words, Role("bands")]
 Scaling = Annotated[Literal["none", "std", "range"] | None, AnyCase]
 Basis = Annotated[Literal["linear", "laplacian", "quadratic", "full"], AnyCase]
 SceneFile = Annotated[str | None, BeforeValidator(as_path), Role("scene")]
+SceneFiles = Annotated[
+    tuple[str, ...],
+    BeforeValidator(as_paths, json_schema_input_type=str | list[str]),
+    Role("scene", repeats=True),
+]
 Area = Annotated[str | None, BeforeValidator(as_path), Role("area")]
 VectorFile = Annotated[str | None, BeforeValidator(as_path), Role("vector")]
 File = Annotated[str | None, BeforeValidator(as_path), Role("file")]
@@ -134,4 +146,5 @@ class Settings(BaseModel):
             for name, field in type(self).model_fields.items()
             if (role := role_of(field)) and role.kind in kinds
         )
-        return [path for path in named if isinstance(path, str)]
+        each = (path for one in named for path in (one if isinstance(one, tuple) else [one]))
+        return [path for path in each if isinstance(path, str)]

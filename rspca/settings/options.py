@@ -83,6 +83,10 @@ class Reading(Settings):
         False, description="Blank the clouds that the product marks, besides not fitting on them."
     )
 
+    def for_another_date(self) -> "Reading":
+        """How a second scene is opened. It may be another sensor's, so little carries over."""
+        return Reading(nodata=self.nodata, variable=self.variable)
+
 
 class Computing(Settings):
     """How the work is done. These change results only by rounding."""

@@ -15,31 +15,41 @@ import numpy as np
 
 from rspca.errors import RspcaError
 from rspca.kernels import Array
-from rspca.kernels.fill import single_samples, slopes, stencil
+from rspca.kernels.fill import borrowed, impulses, slopes, stencil
 from rspca.kernels.fill.guide import fit_guide
-from rspca.kernels.fill.inpaint import Canvas, Method, Sides, inpaint
+from rspca.kernels.fill.inpaint import Canvas, Method, inpaint
+from rspca.kernels.missing import in_every_band
 from rspca.sources.edits import Edits, apply_edits, cache
 from rspca.sources.finders import Finder
 from rspca.sources.grid import Window
+from rspca.sources.outline import dead_edges
+from rspca.sources.references import References
 from rspca.sources.source import Block, Layout, Source
-from rspca.sources.wide_holes import CELL, Area, Solutions, allocate, find_areas, read_named
+from rspca.sources.wide_holes import (
+    CELL,
+    Area,
+    Solutions,
+    find_areas,
+    paste,
+    read_named,
+    solve_area,
+)
 
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
 _GROWTH = (1, 2, 4)
-_PIECE_SAMPLES = 1 << 23  # read at once into the canvas of a wide area
 
 
 def speck_halo(finder_halo: int) -> int:
     """How far finding and replacing impulses reads around a block."""
-    return finder_halo + single_samples.HALO
+    return finder_halo + impulses.HALO
 
 
-def fill_halo(max_gap: int, named: bool) -> int:
+def fill_halo(max_gap: int, named: bool, borrows: bool = False) -> int:
     """How far filling first reads around a block; 0 if there is nothing to fill."""
     widest = max(max_gap, CELL * named)
-    return _WIDTHS * widest + slopes.HALO if widest else 0
+    return max(_WIDTHS * widest + slopes.HALO if widest else 0, borrowed.HALO * borrows)
 
 
 def fixed_bytes(layout: Layout) -> int:
@@ -52,9 +62,13 @@ def copy_bytes(layout: Layout) -> int:
     return len(layout.bands) * (layout.dtype.itemsize + 1)
 
 
-def fill_bytes(layout: Layout) -> int:
-    """For each pixel: more flags, the solver's images, and edits to a quarter of the samples."""
-    return len(layout.bands) * (layout.dtype.itemsize + 16) + 40
+def fill_bytes(layout: Layout, named: bool, dates: Sequence[Layout]) -> int:
+    """For each pixel: more flags, the solver's images, and the edits, to all samples if areas are
+    `named` and else to a quarter. Other `dates` add their blocks and their predictions."""
+    bands = len(layout.bands)
+    borrowing = max((date.pixel_bytes + 4 * min(len(date.bands), 13) for date in dates), default=0)
+    borrowing += (8 * bands + 100) * bool(dates) + 8 * len(dates)
+    return bands * (layout.dtype.itemsize + (100 if named else 16)) + 40 + borrowing
 
 
 def repair(
@@ -64,12 +78,13 @@ def repair(
     holes: Source | None = None,
     max_gap: int = 0,
     method: Literal["guided", "plain"] = "guided",
+    references: References | None = None,
 ) -> Repaired:
     """`source` with impulses replaced, and with named areas and narrow gaps filled.
 
     Non-zero, valid samples of `holes` name areas to fill at any size, in every band if it has
     only one. Other missing samples are filled where they are in gaps of at most `max_gap`
-    pixels.
+    pixels, or within the outline of `references` and shown by one of them.
 
     This call reads a small sample of `source`, and the whole of `holes`.
     """
@@ -82,15 +97,15 @@ def repair(
                 f"scene's grid of {layout.grid.width} x {layout.grid.height}, in one band or in "
                 f"{len(layout.bands)}."
             )
-    areas = () if holes is None else find_areas(holes)
+    areas = () if holes is None else find_areas(holes, references.shown if references else None)
     fitted = Method(max_gap)
     if method == "guided" and len(layout.bands) > 1:
         samples = list(_sample(source, finder, holes))
         guide = fit_guide(samples)
-        fills = holes is not None or max_gap > 0
+        fills = holes is not None or max_gap > 0 or references
         stencils = stencil.fit_stencils(samples, guide) if guide and fills else ()
         fitted = Method(max_gap, guide, stencils)
-    return Repaired(source, finder, holes, fitted, areas)
+    return Repaired(source, finder, holes, fitted, areas, references)
 
 
 class _Survey(NamedTuple):
@@ -179,24 +194,39 @@ class Repaired(Source):
         holes: Source | None,
         method: Method,
         areas: tuple[Area, ...],
+        references: References | None,
     ) -> None:
         self.parent, self.finder, self._holes = parent, finder, holes
-        self._method, self._areas = method, areas
+        self._method, self._areas, self.references = method, areas, references
+        self._dead = np.zeros((len(parent.layout.bands), 4), int)
+        if method.max_gap:
+            self._dead = dead_edges(parent, method.max_gap)
         self._memory = _Memory(uuid.uuid4().hex)
-        self._speck_halo = 0 if finder is None else speck_halo(finder.halo)
-        self._fill_halo = fill_halo(method.max_gap, holes is not None)
+        self._impulse_halo = 0 if finder is None else speck_halo(finder.halo)
+        self._fill_halo = fill_halo(method.max_gap, holes is not None, bool(references))
         self.fills = self._fill_halo > 0
 
         layout = parent.layout
         # The stages' costs hold the rest; counted here too, it would halve the blocks.
         work = 0 if holes is None else holes.layout.pixel_bytes
-        halo = layout.halo + self._speck_halo + self._fill_halo
+        halo = layout.halo + self._impulse_halo + self._fill_halo
         self.layout = replace(layout, halo=halo, work=layout.work + work)
 
     def read(self, window: Window) -> Block:
         self._memory.latest.edited = None
         block, self._memory.latest.edited = apply_edits(*self._edits(window), self.fills)
         return block
+
+    def reach(self, window: Window) -> Window:
+        """The most of the grid that reading a window may touch."""
+        most = self.layout.halo + (_GROWTH[-1] - 1) * self._fill_halo
+        near = window.grow(most)
+        wide = [one.window.grow(most) for one in self._areas if one.window.clip(near).size]
+        (top, left), (bottom, right) = (
+            extreme([np.array(one.ranges)[:, end] for one in (near, *wide)], axis=0).tolist()
+            for end, extreme in enumerate((np.min, np.max))
+        )
+        return Window(top, left, bottom - top, right - left).clip(self.layout.grid.window)
 
     def changes(self, window: Window, keep: Array | None = None) -> tuple[Array, Array]:
         """See `Edited.changes`. It reads nothing if this thread has just read the window."""
@@ -209,19 +239,19 @@ class Repaired(Source):
         edits = cache.get(self._memory.token, window)
         if edits is not None:
             return self.parent.read(window), edits
-        block = None if self._holes else self.parent.read_around(window, self._speck_halo)
+        block = None if self._holes else self.parent.read_around(window, self._impulse_halo)
         if block is None or (self.fills and block.valid_samples is not None):
             del block
             block, edits = self._fill(window)
         else:
-            edits = self._despeckle(block)[1].inside(window)
+            edits = self._without_impulses(block)[1].inside(window)
         cache.put(self._memory.token, window, edits)
         return block.crop(window), edits
 
-    def _despeckle(self, block: Block) -> tuple[_Survey, Edits]:
+    def _without_impulses(self, block: Block) -> tuple[_Survey, Edits]:
         survey = _survey(block, self.finder, self._holes)
         if len(survey.scores):
-            single_samples.replace_specks(
+            impulses.replace_impulses(
                 survey.values, survey.valid, survey.impulses, block.nodata, self._method.guide
             )
         return survey, Edits.of(survey.values, block.window, survey.impulses, survey.scores)
@@ -229,65 +259,51 @@ class Repaired(Source):
     def _fill(self, window: Window) -> tuple[Block, Edits]:
         """The parent's block around a window, and the window's edits."""
         for growth in _GROWTH:
-            block = self.parent.read_around(window, growth * self._fill_halo + self._speck_halo)
-            survey, impulses = self._despeckle(block)
-            values, held, valid, named = survey[:4]
-            if held is None or valid is None or valid.all():
-                return block, impulses.inside(window)
-            done = np.zeros(values.shape, bool)
-            canvas = Canvas(values, held, valid, named, done, *self._place(block.window))
+            block = self.parent.read_around(window, growth * self._fill_halo + self._impulse_halo)
+            survey, replaced = self._without_impulses(block)
+            if survey.valid is None or survey.valid.all():
+                return block, replaced.inside(window)
+            canvas = self._canvas(survey, block.window)
             self._paste_areas(canvas, block.window)
             wanted = np.zeros(block.window.shape, bool)
             wanted[window.grow(stencil.REACH).clip(block.window).inside(block.window)] = True
             if inpaint(canvas, wanted, self._method, growth < _GROWTH[-1]):
                 break
+        held, named, done = canvas.held, canvas.named, canvas.done
         for band, fills in enumerate(band.guessed for band in self.layout.bands):
-            if fills and held is not None:  # a value is never overwritten on a guess
+            if fills:  # a value is never overwritten on a guess
                 spared = np.isin(block.values[band], fills) & ~held[band]
                 done[band] &= ~spared if named is None else ~spared | named[band % len(named)]
         part = (..., *window.inside(block.window))
         at = np.unravel_index(np.flatnonzero(done[part]), (len(done), *window.shape))
-        filled = Edits.of(values[part], window, at, np.full(len(at[0]), np.nan, np.float32))
-        return block, Edits.join([impulses.inside(window), filled])
+        filled = Edits.of(canvas.values[part], window, at, np.full(len(at[0]), np.nan, np.float32))
+        return block, Edits.join([replaced.inside(window), filled])
 
-    def _place(self, window: Window) -> tuple[Sequence[float | None], tuple[int, int], Sides]:
-        """The fields of a canvas that follow its cubes."""
+    def _canvas(self, survey: _Survey, window: Window) -> Canvas:
+        values, held, valid, named = survey[:4]
+        assert held is not None and valid is not None
         (top, bottom), (left, right) = window.ranges
-        grid = self.layout.grid
-        cut = top > 0, bottom < grid.height, left > 0, right < grid.width
-        return self.layout.nodata, (top, left), cut
+        grid, done = self.layout.grid, np.zeros(values.shape, bool)
+        beyond = np.array([top, grid.height - bottom, left, grid.width - right])
+        cut, dead = tuple(beyond > 0), (self._dead - beyond).clip(0)
+        canvas = Canvas(
+            values, held, valid, named, done, self.layout.nodata, (top, left), cut, dead
+        )
+        if not self.references:
+            return canvas
+        inside, holes = self.references.inside(window), ~in_every_band(valid[self.references.bands])
+        return replace(canvas, borrowed=self.references.borrowed(window, holes), inside=inside)
 
     def _paste_areas(self, canvas: Canvas, window: Window) -> None:
         for number, area in enumerate(self._areas):
             part = area.window.clip(window)
-            if part.size and (own := area.pixels(part)).any():
-                values, done = self._memory.solutions.read(
-                    number, part.inside(area.window), partial(self._solve_area, area)
-                )
-                done &= own
-                there = (..., *part.inside(window))
-                np.copyto(canvas.values[there], values, where=done)
-                canvas.done[there] |= done
+            if part.size and area.pixels(part).any():
+                solve = partial(solve_area, area, self._read_canvas, self._method, self._fill_halo)
+                solution = self._memory.solutions.get(number, self.layout, solve)
+                paste(canvas, window, part, solution.read(part))
 
-    def _solve_area(self, area: Area) -> tuple[Array, Array]:
-        """Values over the area's window, and flags of those that were filled."""
-        assert self._holes is not None
-        bands = len(self.layout.bands)
-        window = area.window.grow(self._fill_halo).clip(self.layout.grid.window)
-        values = allocate((bands, *window.shape), self.layout.dtype)
-        held, valid, done = (allocate(values.shape, bool) for _ in range(3))
-        named = allocate((len(self._holes.layout.bands), *window.shape), bool)
-        side = 2 ** int(np.log2(_PIECE_SAMPLES / bands) / 2)
-        for piece in window.split(side, side):
-            block = self.parent.read_around(piece, self._speck_halo)
-            survey = self._despeckle(block)[0]
-            for cube, read in zip((values, held, valid, named), survey[:4], strict=True):
-                assert read is not None
-                cube[:, *piece.inside(window)] = read[:, *piece.inside(block.window)]
-
-        part = area.window.inside(window)
-        wanted = np.zeros(window.shape, bool)
-        wanted[part] = area.pixels(area.window)
-        canvas = Canvas(values, held, valid, named, done, *self._place(window))
-        inpaint(canvas, wanted, self._method, strict=False)
-        return values[:, *part], done[:, *part]
+    def _read_canvas(self, window: Window) -> Canvas:
+        block = self.parent.read_around(window, self._impulse_halo)
+        survey, part = self._without_impulses(block)[0], (..., *window.inside(block.window))
+        cubes = (np.ascontiguousarray(cube[part]) for cube in survey[:4] if cube is not None)
+        return self._canvas(_Survey(*cubes, *survey[4:]), window)  # type: ignore[call-arg, arg-type]

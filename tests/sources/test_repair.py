@@ -228,11 +228,11 @@ def test_gap_wider_than_the_limit_stays_and_is_counted():
 def test_filled_samples_leave_the_mask():
     values = np.full((2, 9, 9), 5, "uint16")
     mask = np.ones((1, 9, 9), bool)
-    mask[0, 4, 4] = mask[0, :, 0] = values[:, 4, 4] = 0
+    mask[0, 4, 4] = mask[0, :, :3] = values[:, 4, 4] = 0
     block, patches, _ = with_changes(repaired(values, mask=mask, max_gap=2))
     assert block.values[:, 4, 4].tolist() == [5, 5]
     assert block.mask.shape == (1, 9, 9)
-    assert block.mask[0, :, 1:].all()
+    assert block.mask[0, :, 3:].all()
     assert not block.mask[0, :, 0].any()
     assert not len(patches)
 
@@ -250,8 +250,8 @@ def test_wide_area_is_solved_once_whatever_the_blocks(olinda, monkeypatch, in_ba
     named[0, 20:200, 30:220] = named[0, 100:120] = named[0, 200:, 60:110] = True
     expected = whole(repaired(values, holes=named)).values
 
-    solved, solve = [], module.Repaired._solve_area
-    monkeypatch.setattr(module.Repaired, "_solve_area", lambda *a: solved.append(1) or solve(*a))
+    solved, solve = [], module.solve_area
+    monkeypatch.setattr(module, "solve_area", lambda *a: solved.append(1) or solve(*a))
     source = repaired(values, holes=named)
     windows = source.layout.grid.window.split(128, 128)
     with ThreadPoolExecutor(2) as pool:
@@ -262,10 +262,33 @@ def test_wide_area_is_solved_once_whatever_the_blocks(olinda, monkeypatch, in_ba
     assert rms(expected[0, 50:150, 50:150] - values[0, 50:150, 50:150]) > 1
 
 
-def test_area_beyond_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(areas, "MOST_NAMED", 5000)
-    with pytest.raises(RspcaError, match="One area may have 5,000"):
-        repaired(np.ones((1, 128, 128)), holes=np.ones((1, 128, 128)))
+@pytest.mark.parametrize("in_bands", [1, 3])
+def test_area_too_large_for_memory_is_solved_in_tiles_without_seams(olinda, monkeypatch, in_bands):
+    values, named = olinda[:3], np.zeros((in_bands, *olinda.shape[1:]), bool)
+    named[0, 15:330, 20:] = True
+    exact = whole(repaired(values, holes=named)).values[0]
+    monkeypatch.setattr(areas, "SOLVER_BYTES", 4_000_000)
+    error = whole(repaired(values, holes=named)).values[0] - exact
+    assert error.any()
+    assert rms(exact + error - values[0]) < 1.1 * rms(exact - values[0])
+    assert max(np.abs(np.diff(error, axis=axis)).max() for axis in (0, 1)) < 0.03 * values[0].std()
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("bands", [slice(1, 2), slice(None)])
+def test_dead_lines_at_the_edge_are_filled(olinda, turns, bands):
+    values = olinda[:, :90, :70].copy()
+    np.rot90(values, turns, (1, 2))[bands, :, :2] = np.nan
+    filled = in_blocks(repaired(values, max_gap=4), 32, 32)
+    hole = np.isnan(values)
+    assert rms((filled - olinda[:, :90, :70])[hole]) < (3 if bands.start else 15)
+
+
+@pytest.mark.parametrize("collar", [np.s_[:, :5], np.s_[:1, :], np.s_[-2:, :]])
+def test_wide_or_cornered_margins_are_a_collar(collar):
+    values = np.ones((2, 40, 50), "uint16")
+    values[:, :, 0] = values[:, *collar] = 0
+    np.testing.assert_array_equal(whole(repaired(values, 0, max_gap=4)).values, values)
 
 
 def test_holes_on_another_grid_are_refused():

@@ -17,7 +17,7 @@ EVERYDAY = {
     "aoi", "at", "bands", "colors", "columns", "components", "keep", "label", "method", "no_clean",
     "objects", "overwrite", "points", "resume", "scene", "sensor", "space", "variables",
 }  # fmt: skip
-EVERYDAY_IN = {"fill": ("holes", "max_gap")}
+EVERYDAY_IN = {"fill": ("holes", "max_gap", "reference", "clouds")}
 LABELS = {
     "aoi": "Area to write", "at": "Point", "cog": "Cloud Optimized GeoTIFF",
     "fit_on": "Area to fit on", "float": "Unstretched channels", "holes": "Area to fill",
@@ -41,6 +41,8 @@ def forms() -> list[Entry]:
 
 def _kind(name: str, field: FieldInfo) -> str:
     if role := role_of(field):
+        if role.repeats:
+            return "rasters"
         outputs = {RASTER: "raster_output", VECTOR: "vector_output"}
         return outputs.get(role.suffixes) or {"scene": "raster"}.get(role.kind, role.kind)
     value = placeholder(name, field)
@@ -58,7 +60,7 @@ def _option(name: str, field: FieldInfo, default: Any = None) -> Entry:
         "kind": _kind(name, field),
         "label": LABELS.get(name, name.replace("_", " ").capitalize()),
         "help": explained(field, default),
-        "default": default,
+        "default": None if default == () else default,
         "choices": choices(name, field),
         "suffixes": role.suffixes if role else (),
         "required": name == "output" or field.is_required(),

@@ -6,20 +6,28 @@ their values, and those that are walls are left out, so no heat crosses them.
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
-from rspca.kernels.fill.holes import CUT, HOLE, KNOWN, WALL, connect
+from rspca.kernels.fill.borrowed import HOLD, Borrowed
+from rspca.kernels.fill.holes import BORDER, CUT, HOLE, KNOWN, WALL, connect
 from rspca.kernels.fill.multigrid import Multigrid
 
-BORDER = 2  # of walls around `state`, as far as any stencil reaches
 _BATCH = 30_000  # pixels of small holes solved together, so that they stay in the cache
 _PRECISION = 1e-6  # of a solution, as a share of the range of the values that hold it
 # Pixels of slope. Slopes are a fraction of a band's deviation, so this keeps the effect of
 # cutting a hole below a thousandth of that deviation.
 _MOST_LEAK = 1e-3
+
+
+class Loan(NamedTuple):
+    """Other dates' predictions, for the pixels where the scene's own bands give no slope."""
+
+    borrowed: Borrowed
+    guided: Array  # padded flags of the pixels where they do
 
 
 class Batch:
@@ -29,13 +37,25 @@ class Batch:
     around the band. Arrays called padded have its shape.
     """
 
-    def __init__(self, state: Array, pixels: Array, smooth: Array | None, number: Array) -> None:
+    def __init__(
+        self, state: Array, pixels: Array, number: Array, smooth: Array | None, loan: Loan | None
+    ) -> None:
         self._state, self._smooth, self._number = state, smooth, number
-        width = state.shape[1]
-        self._pixels, links, diagonal, self._rim, self._rim_pixels, self._cut = _link(
+        self._pixels, links, diagonal, contacts, self._rim_pixels, self._cut = _link(
             state, pixels, number
         )
-        self._multigrid = Multigrid(self._pixels, (len(state), width), links, diagonal)
+        self._rim, self._rim_weights = contacts // 4, np.ones(len(contacts), np.float32)
+        self._borrowed, weights = None, None
+        if loan and (covered := loan.borrowed.covered.ravel()[self._pixels]).any():
+            weights, dates = loan.borrowed.conductances(state, self._pixels, loan.guided)
+            self._borrowed = partial(
+                loan.borrowed.heat, pixels=self._pixels, weights=weights, dates=dates
+            )
+            self._rim_weights = weights.ravel()[contacts]
+            diagonal = weights @ np.ones(4, np.float32) + HOLD * covered
+        self._multigrid = Multigrid(
+            self._pixels, (len(state), state.shape[1]), links, diagonal, weights
+        )
         self.rows, self.cols = self._unpad(self._pixels)
         self._rim_at = self._unpad(self._rim_pixels)
 
@@ -48,7 +68,7 @@ class Batch:
 
         That is, whether one would move if the slope across every cut were 1 instead of 0.
         """
-        if not len(self._cut):
+        if self._borrowed or not len(self._cut):  # another date holds a hole at every pixel
             return False
         load = np.bincount(self._cut, minlength=len(self.rows))
         response = self._multigrid.solve(load, _MOST_LEAK / 4)
@@ -72,39 +92,42 @@ class Batch:
         bend, side = np.nonzero(nodes == len(self._pixels))
         return centres, nodes, np.stack([bend, side]), self._unpad(centres[bend] + cross[side])
 
-    def solve(self, band: Array, heat: Array | None = None, tension: float = 0) -> Array:
-        """The band's values at (`rows`, `cols`), to a quarter of a step if it holds integers.
+    def solve(
+        self, values: Array, band: int, heat: Array | None = None, tension: float = 0
+    ) -> Array:
+        """A band of (band, y, x) at (`rows`, `cols`), to a quarter of a step if it holds integers.
 
-        They minimise |∇u − g|² + `tension` |Δu − div g|², where padded `heat` is −div g, or
-        None for the plain equation.
+        The result u minimises |∇u − g|² + `tension` |Δu − div g|², where padded `heat` is −div g,
+        or None for the plain equation. A loan adds the terms that `borrowed` describes.
         """
-        count = len(self.rows)
-        rim = band[self._rim_at].astype(float)
-        middle = rim.min() / 2 + rim.max() / 2
-        unit = rim.max() - middle
-        if heat is not None:
-            source = heat.ravel()[self._pixels]
-            unit = max(unit, np.abs(source).max())
+        count, plane = len(self.rows), values[band]
+        rim = plane[self._rim_at].astype(float)
+        middle = rim.min() / 2 + rim.max() / 2 if len(rim) else 0.0
+        unit = rim.max(initial=middle) - middle
+        sources = [] if heat is None else [heat.ravel()[self._pixels]]
+        if self._borrowed:
+            sources.append(self._borrowed(band, level=middle))
+        unit = max([unit, *(np.abs(source).max() for source in sources)])
         if unit == 0:
             return np.full(count, middle)
         # Only differences matter, and in these units no square overflows.
-        load = np.bincount(self._rim, (rim - middle) / unit, count)
-        extra = None
-        if heat is not None:
-            load += source / unit
-            if tension > 0:
-                centres, nodes, (bend, side), known = self._bends
-                held = np.where(side == 0, 4, -1) * ((band[known] - np.float64(middle)) / unit)
-                wanted = heat.ravel()[centres] / unit - np.bincount(bend, held, len(centres))
-                _spread_bends(nodes, tension * wanted, load)
-                extra = partial(_add_bending, nodes, tension)
-        step = 0 if band.dtype.kind == "f" else 1
+        load = np.bincount(self._rim, (rim - middle) / unit * self._rim_weights, count)
+        load, extra = sum((source / unit for source in sources), load), None
+        if heat is not None and tension > 0:
+            centres, nodes, (bend, side), known = self._bends
+            held = np.where(side == 0, 4, -1) * ((plane[known] - np.float64(middle)) / unit)
+            wanted = heat.ravel()[centres] / unit - np.bincount(bend, held, len(centres))
+            _spread_bends(nodes, tension * wanted, load)
+            extra = partial(_add_bending, nodes, tension)
+        step = 0 if plane.dtype.kind == "f" else 1
         tolerance = min(max(step / 4 / unit, _PRECISION), 1e-3)
         return middle + unit * self._multigrid.solve(load, tolerance, extra)
 
 
-def batches(state: Array, wanted: Array, smooth: Array | None) -> tuple[Iterator[Batch], bool]:
-    """The holes of padded `state` that reach a `wanted` pixel and touch a known one.
+def batches(
+    state: Array, wanted: Array, smooth: Array | None, loan: Loan | None = None
+) -> tuple[Iterator[Batch], bool]:
+    """The holes of padded `state` that reach a `wanted` pixel and touch a known or borrowed one.
 
     Padded `smooth` marks the hole pixels around which curvature counts. Also returns whether a
     hole was passed over that might touch a known pixel beyond a cut.
@@ -112,25 +135,26 @@ def batches(state: Array, wanted: Array, smooth: Array | None) -> tuple[Iterator
     width = state.shape[1]
     steps = np.array([-1, 1, -width, width])
     seeds = np.flatnonzero(np.pad(wanted, BORDER) & (state == HOLE))
-    pixels, ends, adrift = connect(state.ravel(), seeds, steps)
+    held = loan.borrowed.covered.ravel() if loan else np.zeros(state.size, bool)
+    pixels, ends, adrift = connect(state.ravel(), seeds, steps, held)
     if smooth is not None:
         # Curvature ties holes up to two steps apart, but cannot hold one that touches nothing.
-        anchored = connect(state.ravel(), np.flatnonzero(state == HOLE), steps)[0]
+        anchored = connect(state.ravel(), np.flatnonzero(state == HOLE), steps, held)[0]
         state = np.where(state == HOLE, np.uint8(WALL), state)
         state.ravel()[anchored] = HOLE
         corners = [-width - 1, -width + 1, width - 1, width + 1]
-        pixels, ends, _ = connect(state.ravel(), seeds, np.r_[steps, corners, 2 * steps])
+        pixels, ends, _ = connect(state.ravel(), seeds, np.r_[steps, corners, 2 * steps], held)
     last_of_batch = np.flatnonzero(np.diff(ends // _BATCH)) + 1
     parts = np.split(pixels, ends[last_of_batch - 1]) if len(pixels) else []
     number = np.empty(state.size, np.uint32)
-    return (Batch(state, part, smooth, number) for part in parts), adrift
+    return (Batch(state, part, number, smooth, loan) for part in parts), adrift
 
 
 def _link(state: Array, found: Array, number: Array) -> tuple[Array, ...]:
     """Number the `found` pixels as nodes, red before black, and list their neighbours.
 
-    Returns each node's pixel, links and diagonal; the node and the known pixel of each contact
-    between the two; and the node of each contact with a cut.
+    Returns each node's pixel, links and diagonal; 4 × node + side, and the known pixel, of each
+    contact between the two; and the node of each contact with a cut.
     """
     count = len(found)
     nodes = np.empty(count, np.int32), np.full((count, 4), count, np.uint32), np.zeros(count)
@@ -161,7 +185,7 @@ def _walk(
                 links[node, side] = number[pixel]
                 diagonal[node] += 1
             elif state[pixel] == KNOWN:
-                rim[rims], rim_pixels[rims] = node, pixel
+                rim[rims], rim_pixels[rims] = 4 * node + side, pixel
                 rims += 1
                 diagonal[node] += 1
             elif state[pixel] == CUT:

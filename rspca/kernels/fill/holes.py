@@ -8,6 +8,7 @@ from rspca.kernels.compiled import compiled
 # What a pixel is to the heat equation. No heat crosses a WALL. CUT is a wall that may only be
 # one because the array ends there, or nearby.
 WALL, KNOWN, HOLE, CUT = 0, 1, 2, 3
+BORDER = 2  # of walls around an image of those states, as far as any stencil reaches
 
 
 def narrow_gaps(valid: Array, max_gap: int) -> Array:
@@ -57,8 +58,8 @@ def _remove_squares(missing: Array, rows: int, columns: int, corner: Array, line
             missing[y, x] &= y < top[x]
 
 
-def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, bool]:
-    """Collect the holes that contain a seed and touch a known pixel.
+def connect(state: Array, seeds: Array, steps: Array, held: Array) -> tuple[Array, Array, bool]:
+    """Collect the holes that contain a seed and touch a known pixel, or have one flagged `held`.
 
     `state` is a flattened image with a border of walls, and `steps` the offsets of a pixel's
     neighbours, the four nearest first. Returns the pixels hole by hole, where each hole ends
@@ -67,13 +68,19 @@ def connect(state: Array, seeds: Array, steps: Array) -> tuple[Array, Array, boo
     waiting = state == HOLE
     pixels = np.empty(np.count_nonzero(waiting), np.int64)
     ends = np.empty(len(seeds), np.int64)
-    count, found, adrift = _flood(state, seeds, steps, waiting, pixels, ends)
+    count, found, adrift = _flood(state, seeds, steps, held, waiting, pixels, ends)
     return pixels[:count], ends[:found], adrift
 
 
 @compiled()
 def _flood(
-    state: Array, seeds: Array, steps: Array, waiting: Array, pixels: Array, ends: Array
+    state: Array,
+    seeds: Array,
+    steps: Array,
+    held: Array,
+    waiting: Array,
+    pixels: Array,
+    ends: Array,
 ) -> tuple[int, int, bool]:
     count = found = 0
     adrift = False
@@ -85,6 +92,7 @@ def _flood(
         head, tail = count, count + 1
         anchored = cut = False
         while head < tail:
+            anchored |= held[pixels[head]]
             for n in range(len(steps)):
                 pixel = pixels[head] + steps[n]
                 if waiting[pixel]:

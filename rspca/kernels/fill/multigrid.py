@@ -32,17 +32,26 @@ class _Level(NamedTuple):
 
 
 class Multigrid:
-    """The five-point Laplacian (A x)_i = diagonal_i x_i − Σ x[links_i], which must be definite.
+    """The Laplacian (A x)_i = diagonal_i x_i − Σ weights_i x[links_i], which must be definite.
 
-    `pixels` are flat positions in an image of that `shape`, those with even y + x first.
+    `pixels` are flat positions in an image of that `shape`, those with even y + x first. Without
+    `weights`, all are 1.
     """
 
-    def __init__(self, pixels: Array, shape: tuple[int, int], links: Array, diagonal: Array):
-        self._links, self._diagonal = links, diagonal
+    def __init__(
+        self,
+        pixels: Array,
+        shape: tuple[int, int],
+        links: Array,
+        diagonal: Array,
+        weights: Array | None = None,
+    ):
+        weights = _UNIT if weights is None else weights
+        self._operator = links, weights, diagonal
         self._levels: list[_Level] = []
         y, x = (part.astype(np.int32) for part in np.divmod(pixels, shape[1]))
         reds = len(y) - int(np.count_nonzero((y ^ x) & 1))
-        weights, load = _UNIT, np.empty(0)
+        load = np.empty(0)
         while len(y):
             parent, y, x, next_reds = _merge_cells(y, x, links, weights, diagonal)
             correction = np.zeros(len(parent) + 1)
@@ -77,7 +86,7 @@ class Multigrid:
             if not unsettled:
                 return solution[:-1]
             _turn(direction, error, energy / previous)
-            _multiply(self._links, _UNIT, self._diagonal, direction, image)
+            _multiply(*self._operator, direction, image)
             if extra is not None:
                 extra(direction, image)
             _advance(solution, residual, direction, image, energy)

@@ -5,8 +5,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
 from rspca.kernels.fill.guide import Guide
-from rspca.kernels.fill.heat import BORDER
-from rspca.kernels.fill.holes import HOLE, KNOWN
+from rspca.kernels.fill.holes import BORDER, HOLE, KNOWN
 
 _CELL = 8  # side of the squares that share weights, on a lattice laid from the scene's origin
 _MARGIN = 8  # around a cell, from which its weights are learnt

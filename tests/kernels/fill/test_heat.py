@@ -23,7 +23,7 @@ def solved(state, band, heat=None, tension=0):
     padded, result = np.pad(state, BORDER), np.full(band.shape, np.nan)
     heat = None if heat is None else np.pad(heat, BORDER)
     for batch in batches(padded, state == HOLE, padded == HOLE if tension else None)[0]:
-        result[batch.rows, batch.cols] = batch.solve(band, heat, tension)
+        result[batch.rows, batch.cols] = batch.solve(band[None], 0, heat, tension)
     return result
 
 

@@ -16,7 +16,7 @@ _DY = np.array([0, 0, -1, 1, -1, -1, 1, 1, 0, 0, -2, 2])
 _DX = np.array([-1, 1, 0, 0, -1, 1, -1, 1, -2, 2, 0, 0])
 
 
-def replace_specks(
+def replace_impulses(
     values: Array,
     valid: Array | None,
     at: tuple[Array, Array, Array],

@@ -1,0 +1,59 @@
+"""Two scenes of one place as one source, and a sample of the ground that both show."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rspca.errors import RspcaError
+from rspca.kernels import Array
+from rspca.sources.geometry import check_alignable, footprint
+from rspca.sources.grid import Window
+from rspca.sources.scene import Scene
+from rspca.sources.source import Source
+from rspca.sources.stack import gather
+
+_SIDE = 48  # of the sample's windows
+_PIXELS = 160_000  # in a sample, unless
+_SAMPLES = 4_000_000  # it would hold more values than this
+_MOST_WINDOWS = 2000  # looked at in search of valid ground
+
+
+def overlap(scene: Scene, other: Scene) -> Window:
+    """The window of a scene that another reaches. Refuses scenes that have none."""
+    check_alignable(other.grid, scene.grid, other.name, scene.name)
+    if not (window := footprint(other.grid, scene.grid)).size:
+        raise RspcaError(
+            f"{other.name} does not overlap {scene.name}. Give scenes of one place, or check "
+            "their coordinate systems."
+        )
+    return window
+
+
+def paired(first: Source, second: Source) -> Source:
+    """The bands of `first`, and then those of `second`, which is on the same grid."""
+    picks = [(one, band) for one in (first, second) for band in range(len(one.layout.bands))]
+    return gather(picks, first.layout.grid, first.layout.tags)
+
+
+def common_sample(pair: Source, split: int, within: Window) -> list[Array]:
+    """Windows of a pair as (band, y, x) stored values in floats, NaN where missing or flagged.
+
+    They are drawn from all over `within`, wherever there is data both in the bands before `split`
+    and in those from there on. A small area is taken whole. Block size has no effect on this.
+    """
+    wanted = min(_PIXELS, _SAMPLES // len(pair.layout.bands))
+    windows = [within] if within.size <= wanted else within.split(_SIDE, _SIDE)
+    cubes = []
+    for number in np.random.default_rng(0).permutation(len(windows))[:_MOST_WINDOWS]:
+        block = pair.read(windows[number])
+        cube = block.values.astype(float)
+        for usable in (block.valid_samples, block.fit):
+            if usable is not None:
+                np.copyto(cube, np.nan, where=~usable)
+        held = np.isfinite(cube)
+        if count := np.count_nonzero(held[:split].any(axis=0) & held[split:].any(axis=0)):
+            cubes.append(cube)
+            # Windows with little data count for a quarter, which bounds the sample's memory.
+            if (wanted := wanted - max(int(count), cube[0].size // 4)) <= 0:
+                break
+    return cubes
