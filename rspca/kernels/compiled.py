@@ -23,6 +23,9 @@ class _Cache(FunctionCache):
         with suppress(Exception):  # saving reads the index too
             super().save_overload(sig, data)
 
+# The liberties with floats that let loops be vectorised, without those that drop tests for NaN.
+FAST = {"contract", "reassoc", "nsz", "arcp"}
+
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """numba's `njit`, without the GIL, and cached on disk if any folder can be written."""

@@ -1,0 +1,1 @@
+"""Mixed noise: a model fitted on a sample, and applied to blocks."""

@@ -1,0 +1,121 @@
+"""Denoising where there are many bands: spectra to scores, a filter in space, and back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from rspca.kernels import Array
+from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.denoise import spatial
+from rspca.kernels.denoise.factors import ROUNDS, RUN, fit_subspace, solve_all
+from rspca.kernels.denoise.spatial import ImageFilter
+from rspca.kernels.denoise.subspace import Subspace
+from rspca.kernels.stripes.levels import pixel_pairs
+from rspca.kernels.stripes.mending import REACH, Guides
+
+FEWEST_BANDS = 24
+PIXELS_PER_BAND = 5  # the fewest that a fit needs
+HALO = REACH + spatial.HALO
+_SAMPLE = 16_000  # pixels
+_OWN = 0.6  # a residual whose differences show less than this share of its variance is ground
+
+
+@dataclass(frozen=True)
+class ManyBands:
+    """The images that are filtered are the scores, and then the residuals of the `own` bands."""
+
+    subspace: Subspace
+    own: Array  # the bands that show ground which no factor holds
+    forward: Array  # (image, factor + own band): to images with noise of unit variance
+    backward: Array  # (band, image): to spectra in units of the subspace's σ
+    images: ImageFilter
+    noise: Array  # (band,)
+    snr: Array
+
+    def restore(self, cube: Array, bad: Array) -> None:
+        """Denoise a float32 (band, y, x) cube in place. It is NaN where missing.
+
+        A pixel that lacks most bands is left as it is. One whose samples are nearly all `bad`
+        takes its scores from its neighbours.
+        """
+        bands, shape = len(cube), cube.shape[1:]
+        pixels, flags = cube.reshape(bands, -1), bad.reshape(bands, -1)
+        images = np.full((len(self.forward), pixels.shape[1]), np.nan, np.float32)
+        runs = [slice(start, start + RUN) for start in range(0, pixels.shape[1], RUN)]
+        blind = np.zeros(pixels.shape[1], bool)
+        for run in runs:
+            spectra, present, good = _screened(pixels, flags, run.start, RUN)
+            if (held := 2 * present >= bands).any():
+                values = _values(self.subspace, self.own, spectra, *self.subspace.solve(spectra, ROUNDS))
+                blind[run] = held & (4 * good < present)
+                images[:, run] = np.where(held & ~blind[run], self.forward @ values, np.nan)
+        stack = images.reshape(-1, *shape)
+        if blind.any():
+            Guides.none(len(stack)).mend(stack, np.broadcast_to(blind.reshape(shape), stack.shape))
+        held = ~np.isnan(images[0])
+        np.copyto(images, 0, where=~held)
+        self.images.apply(stack, held.reshape(shape))
+        for run in (run for run in runs if held[run].any()):
+            spectra = _screened(pixels, flags, run.start, RUN)[0]
+            self.subspace.rebuild(self.backward @ images[:, run], spectra)
+            pixels[:, run] = spectra if held[run].all() else np.where(held[run], spectra, pixels[:, run])
+
+
+@compiled(fastmath=FAST)
+def _screened(pixels: Array, bad: Array, start: int, most: int) -> tuple[Array, Array, Array]:
+    """A run of spectra with NaN where bad, and each one's counts of present and of good samples."""
+    stop = min(start + most, pixels.shape[1])
+    spectra = np.empty((len(pixels), stop - start), np.float32)
+    present, good = np.zeros(stop - start, np.int32), np.zeros(stop - start, np.int32)
+    for band in range(len(pixels)):
+        source, flags, target = pixels[band, start:stop], bad[band, start:stop], spectra[band]
+        for x in range(len(target)):
+            target[x] = np.float32(np.nan) if flags[x] else source[x]
+        for x in range(len(target)):
+            present[x] += np.int32((source[x] == source[x]) | flags[x])
+            good[x] += np.int32(target[x] == target[x])
+    return spectra, present, good
+
+
+def _values(model: Subspace, bands: Array, spectra: Array, scores: Array, weight: Array) -> Array:
+    """The scores, and below them the residuals of `bands` without their impulses."""
+    if not len(bands):
+        return scores
+    white = (spectra[bands] - model.mean[bands, None]) / model.sigma[bands, None]
+    residual = np.nan_to_num(white - model.loadings[bands] @ scores) * weight[bands]
+    return np.vstack([scores, residual])
+
+
+def fit_many_bands(tiles: Sequence[tuple[Array, Array]]) -> ManyBands | None:
+    """From float32 (band, y, x) tiles without stripes, each with the flags of its bad samples.
+
+    None if they have too few bands or pixels.
+    """
+    cubes = [np.where(bad, np.nan, cube) for cube, bad in tiles]
+    first, second = pixel_pairs(cubes, _SAMPLE)
+    bands = len(first)
+    full = (2 * np.isfinite(first + second).sum(axis=0) >= bands / 2)
+    first, second = first[:, full], second[:, full]
+    if bands < FEWEST_BANDS or first.shape[1] < PIXELS_PER_BAND * bands:
+        return None
+    model = fit_subspace(first)
+    pair = [_values(model, np.arange(bands), one, *solve_all(model, one)) for one in (first, second)]
+    rank = model.loadings.shape[1]
+    here, beside = (values[rank:] for values in pair)
+    rough = np.sum((beside - here) ** 2, axis=1) / (np.sum(here**2 + beside**2, axis=1) + 1e-9)
+    own = np.flatnonzero(rough < _OWN)
+    level = np.where(rough < _OWN, np.sqrt(np.maximum(rough, 1e-6)), 1)
+
+    # Scores are shrunk by s / (1 + s), where s is their ratio of signal to noise.
+    w = model.loadings.astype(float)
+    strength, turn = np.linalg.eigh(w.T @ (model.trusted[:, None] * w))
+    strength, turn = np.maximum(strength[::-1], 1e-6), turn[:, ::-1]
+    forward = block_diag((turn * (1 + strength) / np.sqrt(strength)).T, np.diag(1 / level[own]))
+    backward = np.hstack([w @ turn / np.sqrt(strength), np.diag(level)[:, own]])
+    kept = np.r_[:rank, rank + own]
+    images = ImageFilter.fit(*(forward @ values[kept] for values in pair))
+    snr = np.sqrt(np.sum(w**2, axis=1) + 1 - level**2) / level
+    forward, backward = forward.astype(np.float32), backward.astype(np.float32)
+    return ManyBands(model, own, forward, backward, images, model.sigma * level, snr)
