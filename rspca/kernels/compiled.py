@@ -4,8 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
+
+# The liberties with floats that let loops be vectorised, without those that drop tests for NaN.
+FAST = {"contract", "reassoc", "nsz", "arcp"}
+# For numbers in loops over float32, which a plain Python number would widen to float64.
+single: Any = np.float32
 
 
 class _Cache(FunctionCache):
@@ -22,9 +28,6 @@ class _Cache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):  # saving reads the index too
             super().save_overload(sig, data)
-
-# The liberties with floats that let loops be vectorised, without those that drop tests for NaN.
-FAST = {"contract", "reassoc", "nsz", "arcp"}
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from rspca.kernels import Array
 from rspca.model import Model, ModelBand, Transform
 from rspca.runtime.tally import Tally
 from rspca.sources.source import Band, Source
+
+if TYPE_CHECKING:
+    from rspca.sources.stripes import Restored
 
 COLOR_SPACES = ("ycrcb", "optimal")
 SEQUENCES = ("frames", "pixels")
@@ -68,6 +71,7 @@ class Results:
     labels: Array | None = None  # of the rows that were ranked
     objects: ChipSpace | None = None
     tally: Tally | None = None
+    restored: list["Restored"] = field(default_factory=list)  # layers without stripes or noise
     summary: dict[str, Any] = field(default_factory=dict)
     bands: dict[str, dict[str, Any]] = field(default_factory=dict)  # figures, by band name
     # The scene's partner of each band of a given model, which may have another name.

@@ -47,6 +47,10 @@ class Scenes:
     def corrected(self) -> Scene:
         return self._folded(self.original)
 
+    def before(self, stage: Hashable) -> Scene:
+        """The input as one correction receives it."""
+        return self._folded(self.original, stage)
+
     def after(self, stage: Hashable) -> Scene:
         """The input as one correction leaves it."""
         self._folded(self.original)

@@ -1,10 +1,10 @@
-"""Finding a layer's stripes, and the source that removes them as it is read."""
+"""Reading a layer for its stripes, and the source that removes them as it is read."""
 
 from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,32 +13,17 @@ from rspca.kernels import Array
 from rspca.kernels.denoise.noise_level import noise_level, signal_to_noise
 from rspca.kernels.stripes import mending, survey
 from rspca.kernels.stripes.correct import destripe
-from rspca.kernels.stripes.detectors import Along, Detectors, fit_detectors
-from rspca.kernels.stripes.levels import Levels, measure_levels
+from rspca.kernels.stripes.detectors import Along, Detectors
+from rspca.kernels.stripes.levels import Levels
 from rspca.kernels.stripes.mending import Guides
 from rspca.kernels.stripes.survey import Survey
+from rspca.kernels.texture import as_floats
 from rspca.sources.derived import Derived, Reads
 from rspca.sources.grid import Window
-from rspca.sources.sampling import sample_of
+from rspca.sources.sampling import read_sample
 from rspca.sources.source import Band, Block, Layout, Source
 
-_CELL = 256, 512  # rows and columns, whatever the block size, so that it cannot change the result
 _SURVEYED = 1 << 27  # samples; a larger scene is surveyed on every second to fourth line
-
-
-def cell_shape(layout: Layout) -> tuple[int, int]:
-    """The cells of the survey. A small scene is cut evenly, so that no cell is a sliver."""
-    rows, columns = (
-        most if side > 4 * most else math.ceil(side / math.ceil(side / most))
-        for side, most in zip(layout.grid.window.shape, _CELL, strict=True)
-    )
-    return rows, columns
-
-
-def survey_bytes(layout: Layout, workers: int) -> int:
-    """For the cells in work, the sums of the whole scene, and the sample."""
-    cell = math.prod(cell_shape(layout)) * (2 * layout.dtype.itemsize + 2) * workers
-    return len(layout.bands) * (cell + 300 * sum(layout.grid.window.shape)) + 80_000_000
 
 
 def used_part(block: Block, bands: Array) -> tuple[Array, Array | None]:
@@ -46,13 +31,6 @@ def used_part(block: Block, bands: Array) -> tuple[Array, Array | None]:
     picked = slice(None) if len(bands) == len(block.values) else bands
     valid = block.valid_samples
     return np.ascontiguousarray(block.values[picked]), None if valid is None else valid[picked]
-
-
-def as_floats(values: Array, valid: Array | None) -> Array:
-    cube = values.astype(np.float32)
-    if valid is not None:
-        np.copyto(cube, np.nan, where=~valid)
-    return cube
 
 
 @dataclass(frozen=True)
@@ -65,13 +43,15 @@ class Sample:
 
     @classmethod
     def of(cls, layer: Source) -> Sample:
-        windows, bands = sample_of(layer), np.arange(len(layer.layout.bands))
-        tiles = [as_floats(*used_part(layer.read(window), bands)) for window in windows]
-        varies = np.zeros(len(bands), bool)
+        blocks = read_sample(layer)
+        tiles = [
+            as_floats(block.values, block.valid_samples).astype(np.float32) for block in blocks
+        ]
+        varies = np.zeros(len(layer.layout.bands), bool)
         for tile in tiles:
             varies |= (np.abs(np.diff(tile)) > 0).any(axis=(1, 2))
         used = np.flatnonzero(varies & [not band.left_out for band in layer.layout.bands])
-        return cls(used, [tile[used] for tile in tiles], [window[:2] for window in windows])
+        return cls(used, [tile[used] for tile in tiles], [block.window[:2] for block in blocks])
 
 
 @dataclass(frozen=True)
@@ -100,26 +80,6 @@ class CellSurvey:
         return found
 
 
-# Makes a pass over cells of this shape with a kernel, and a function that takes each result.
-Sweep = Callable[[tuple[int, int], CellSurvey, Callable[[Window, list[Survey]], None]], None]
-
-
-def find_stripes(layer: Source, sample: Sample, along: Along | None, sweep: Sweep) -> Detectors:
-    """The detectors of the sample's bands. Without `along`, in the direction that is worse."""
-    grid, levels = layer.layout.grid, measure_levels(sample.tiles)
-    directions: tuple[Along, ...] = (along,) if along else ("columns", "rows")
-    counts = {"columns": grid.width, "rows": grid.height}
-    totals = {way: Survey.empty(len(sample.bands), counts[way]) for way in directions}
-
-    def take(window: Window, parts: list[Survey]) -> None:
-        for way, part in zip(directions, parts, strict=True):
-            totals[way].part(slice(*window.ranges[way == "columns"])).add(part)
-
-    sweep(cell_shape(layer.layout), CellSurvey(layer, sample.bands, levels, directions), take)
-    fits = [fit_detectors(totals.pop(way), levels, way) for way in directions]
-    return max(fits, key=lambda one: one.harm)
-
-
 class Restored(Derived):
     """A layer with the stripes of some bands removed. Subclasses remove more.
 
@@ -129,9 +89,19 @@ class Restored(Derived):
     noise: Array
     snr: Array
 
-    def __init__(self, parent: Source, bands: Array, detectors: Detectors, halo: int) -> None:
-        self.parent, self.bands, self.detectors, self.halo = parent, bands, detectors, halo
-        self.layout = replace(parent.layout, halo=parent.layout.halo + halo)
+    def __init__(self, parent: Source, sample: Sample, detectors: Detectors) -> None:
+        self.parent, self.bands, self.detectors = parent, sample.bands, detectors
+        self.halo = self.fit(sample)
+        self.layout = replace(parent.layout, halo=parent.layout.halo + self.halo)
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> int:
+        """Learn what else is needed, while the source is being made. Returns the halo."""
+
+    @staticmethod
+    @abstractmethod
+    def needs(layout: Layout) -> tuple[int, int]:
+        """The widest halo that it may read, and the bytes that it holds for each pixel."""
 
     @abstractmethod
     def restore(self, values: Array, valid: Array | None, origin: tuple[int, int]) -> Array:
@@ -151,15 +121,18 @@ class Restored(Derived):
 
 
 class Destriped(Restored):
-    def __init__(self, parent: Source, sample: Sample, detectors: Detectors) -> None:
-        dead = detectors.dead.any()
-        super().__init__(parent, sample.bands, detectors, mending.REACH if dead else 0)
-        levels = detectors.levels
+    @staticmethod
+    def needs(layout: Layout) -> tuple[int, int]:
+        return mending.REACH, len(layout.bands) * (layout.dtype.itemsize + 1)
+
+    def fit(self, sample: Sample) -> int:
+        detectors, levels, dead = self.detectors, self.detectors.levels, self.detectors.dead.any()
         self.guides = guides_for(sample, detectors) if dead else Guides.none(len(sample.bands))
         tiles = [np.where(levels.at_specks(tile), np.nan, tile) for tile in sample.tiles]
         self.noise = noise_level(tiles, levels.detail)
         variance = levels.deviation.astype(float) ** 2 - detectors.strength**2
         self.snr = signal_to_noise(variance, self.noise)
+        return mending.REACH if dead else 0
 
     def restore(self, values: Array, valid: Array | None, origin: tuple[int, int]) -> Array:
         nodata = [band.nodata for band in self.described]

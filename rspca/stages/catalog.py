@@ -4,6 +4,8 @@ from rspca.stages.augment import Augment
 from rspca.stages.base import Stage
 from rspca.stages.colorspace import Colorspace
 from rspca.stages.composite import Composite
+from rspca.stages.denoise import Denoise
+from rspca.stages.destripe import Destripe
 from rspca.stages.detect import Detect
 from rspca.stages.features import Features
 from rspca.stages.group_pca import GroupPca
@@ -17,6 +19,7 @@ from rspca.stages.sequence import Sequence
 from rspca.stages.spectrum import Spectrum
 
 _ALL: tuple[type[Stage], ...] = (
+    Destripe, Denoise,
     Detect, Inpaint, GroupPca, Refine, Augment, Composite, Reconstruct, Spectrum, Pca, Invert,
     Colorspace, Sequence, Features, Rank,
 )  # fmt: skip

@@ -86,7 +86,7 @@ class Accessor:
     def _cube(self, name: str, model: AnyModel, options: dict[str, Any]) -> xarray.DataArray:
         run, pipeline = self._run(name, model, options)
         assert run.results.raster
-        if name in ("clean", "fill") and not pipeline.aoi:
+        if pipeline.stages[-1].place == 0 and not pipeline.aoi:
             scene = run.scenes.corrected  # with its native grids and its clouds, for what follows
         else:
             scene = Scene.of(run.outputs.part(run.results.raster), run.name)
@@ -192,6 +192,27 @@ class Accessor:
         0
         """
         return self._cube("fill", None, options)
+
+    @_documented("destripe")
+    def destripe(self, **options: Any) -> xarray.DataArray:
+        """Return the cube with its detectors evened out, and dead ones filled.
+
+        >>> cube = rspca.open("sample_scenes/olinda.tif").compute()
+        >>> cube[2, :, 100] += 20
+        >>> round(float((cube - cube.rspca.destripe())[2, :, 100].mean()))
+        20
+        """
+        return self._cube("destripe", None, options)
+
+    @_documented("denoise")
+    def denoise(self, **options: Any) -> xarray.DataArray:
+        """Return the cube without its Gaussian noise, stripes, dead lines and dense impulses.
+
+        >>> cube = rspca.open("sample_scenes/aviris.tif")
+        >>> len(cube.rspca.denoise().rspca.summary["noisiest"])
+        5
+        """
+        return self._cube("denoise", None, options)
 
     @_documented("reconstruct")
     def reconstruct(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.denoise.subspace import Subspace
 from rspca.kernels.denoise.mixture import fit_mixtures
+from rspca.kernels.denoise.subspace import Subspace
 
 MOST_FACTORS = 32
 _RANKS = (3, 3, 5, 8, 12, 16, 24, 32, 32, 32)  # slowly, or a factor would learn a band's impulses

@@ -67,7 +67,9 @@ def fit_few_bands(tiles: Sequence[tuple[Array, Array]], levels: Levels, guides: 
     used = noise > 0
     first, second = (part[used] / noise[used, None] for part in (first, second))
     whole = np.isfinite(first + second).all(axis=0)
-    first, second = (part[:, whole] if whole.any() else np.nan_to_num(part) for part in (first, second))
+    first, second = (
+        part[:, whole] if whole.any() else np.nan_to_num(part) for part in (first, second)
+    )
     basis = np.linalg.eigh(first @ first.T)[1][:, ::-1].T
     images = ImageFilter.fit(basis @ first, basis @ second)
     snr = signal_to_noise(variance, noise)
@@ -100,7 +102,7 @@ def _impulses(cube: Array, bands: Array, levels: Levels, guides: Guides) -> Arra
 
 
 def _median(image: Array) -> Array:
-    """Of each 3 × 3 window: the median of the columns' highest low, median middle and lowest high."""
+    """Of 3 × 3 windows: the median of the columns' highest low, median middle and lowest high."""
 
     def ordered(a: Array, b: Array, c: Array) -> tuple[Array, Array, Array]:
         low, high = np.minimum(a, b), np.maximum(a, b)

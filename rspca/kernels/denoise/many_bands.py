@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.compiled import FAST, compiled, single
 from rspca.kernels.denoise import spatial
 from rspca.kernels.denoise.factors import ROUNDS, RUN, fit_subspace, solve_all
 from rspca.kernels.denoise.spatial import ImageFilter
@@ -48,7 +48,9 @@ class ManyBands:
         for run in runs:
             spectra, present, good = _screened(pixels, flags, run.start, RUN)
             if (held := 2 * present >= bands).any():
-                values = _values(self.subspace, self.own, spectra, *self.subspace.solve(spectra, ROUNDS))
+                values = _values(
+                    self.subspace, self.own, spectra, *self.subspace.solve(spectra, ROUNDS)
+                )
                 blind[run] = held & (4 * good < present)
                 images[:, run] = np.where(held & ~blind[run], self.forward @ values, np.nan)
         stack = images.reshape(-1, *shape)
@@ -60,7 +62,9 @@ class ManyBands:
         for run in (run for run in runs if held[run].any()):
             spectra = _screened(pixels, flags, run.start, RUN)[0]
             self.subspace.rebuild(self.backward @ images[:, run], spectra)
-            pixels[:, run] = spectra if held[run].all() else np.where(held[run], spectra, pixels[:, run])
+            pixels[:, run] = (
+                spectra if held[run].all() else np.where(held[run], spectra, pixels[:, run])
+            )
 
 
 @compiled(fastmath=FAST)
@@ -72,7 +76,7 @@ def _screened(pixels: Array, bad: Array, start: int, most: int) -> tuple[Array, 
     for band in range(len(pixels)):
         source, flags, target = pixels[band, start:stop], bad[band, start:stop], spectra[band]
         for x in range(len(target)):
-            target[x] = np.float32(np.nan) if flags[x] else source[x]
+            target[x] = single(np.nan) if flags[x] else source[x]
         for x in range(len(target)):
             present[x] += np.int32((source[x] == source[x]) | flags[x])
             good[x] += np.int32(target[x] == target[x])
@@ -96,12 +100,14 @@ def fit_many_bands(tiles: Sequence[tuple[Array, Array]]) -> ManyBands | None:
     cubes = [np.where(bad, np.nan, cube) for cube, bad in tiles]
     first, second = pixel_pairs(cubes, _SAMPLE)
     bands = len(first)
-    full = (2 * np.isfinite(first + second).sum(axis=0) >= bands / 2)
+    full = 2 * np.isfinite(first + second).sum(axis=0) >= bands / 2
     first, second = first[:, full], second[:, full]
     if bands < FEWEST_BANDS or first.shape[1] < PIXELS_PER_BAND * bands:
         return None
     model = fit_subspace(first)
-    pair = [_values(model, np.arange(bands), one, *solve_all(model, one)) for one in (first, second)]
+    pair = [
+        _values(model, np.arange(bands), one, *solve_all(model, one)) for one in (first, second)
+    ]
     rank = model.loadings.shape[1]
     here, beside = (values[rank:] for values in pair)
     rough = np.sum((beside - here) ** 2, axis=1) / (np.sum(here**2 + beside**2, axis=1) + 1e-9)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.compiled import FAST, compiled, single
 from rspca.kernels.denoise.subspace import chance_sound, within
 
 _TRIAL_PIXELS = 4096
@@ -36,8 +36,8 @@ def fit_mixtures(
         found = _improve(samples, apart, ok, w, start, 8, mixed[band], boxed[band])
         if trial and mixed[band]:
             few = slice(None, None, -(-len(w) // _TRIAL_PIXELS))
-            data = [np.ascontiguousarray(array[few]) for array in (samples, apart, ok)]
-            other = _improve(*data, data[2] * np.float32(0.6), start, 60, True, True)
+            data = samples[few].copy(), apart[few].copy(), ok[few].copy()
+            other = _improve(*data, data[2] * single(0.6), start, 60, True, True)
             if _likelihood(*data, other) > _likelihood(*data, found) + _BETTER:
                 boxed[band], found = True, _improve(samples, apart, ok, w, other, 8, True, True)
         if boxed[band]:
@@ -62,28 +62,28 @@ def _improve(
     It begins from the weights `w` if `start` has no deviation, and leaves its own there.
     """
     shift, slope, sigma, share, low, high = start
-    samples = np.float32(np.count_nonzero(held))
+    samples = single(np.count_nonzero(held))
     for _ in range(rounds if mixed else 1):
         if sigma > 0:
-            odds = np.float32(share / (1 - share) * np.sqrt(2 * np.pi) * sigma / (high - low))
-            scale = np.float32(1 / sigma)
+            odds = single(share / (1 - share) * np.sqrt(2 * np.pi) * sigma / (high - low))
+            scale = single(1 / sigma)
             for x in range(len(y)):
                 r = (y[x] - shift - slope * fit[x]) * scale
-                w[x] = chance_sound(r * r, odds * within(y[x], low, high)) * np.float32(held[x])
-        n = f = ff = r1 = rf = rr = o1 = o2 = np.float32(0)
+                w[x] = chance_sound(r * r, odds * within(y[x], low, high)) * single(held[x])
+        n = f = ff = r1 = rf = rr = o1 = o2 = single(0)
         for x in range(len(y)):
-            r, rest = y[x] - fit[x], np.float32(held[x]) - w[x]
+            r, rest = y[x] - fit[x], single(held[x]) - w[x]
             n, f, ff = n + w[x], f + w[x] * fit[x], ff + w[x] * fit[x] * fit[x]
             r1, rf, rr = r1 + w[x] * r, rf + w[x] * r * fit[x], rr + w[x] * r * r
             o1, o2 = o1 + rest * y[x], o2 + rest * y[x] * y[x]
-        n = max(n, np.float32(1e-3))
+        n = max(n, single(1e-3))
         if boxed:
             more = (rf - f * r1 / n) / max(ff - f * f / n, 1e-9)
-            shift, slope = np.float32((r1 - more * f) / n), np.float32(1 + more)
-            rr -= shift * r1 + np.float32(more) * rf
+            shift, slope = single((r1 - more * f) / n), single(1 + more)
+            rr -= shift * r1 + single(more) * rf
             centre = o1 / max(samples - n, 1e-3)
             half = np.sqrt(3 * max(o2 / max(samples - n, 1e-3) - centre**2, 1e-3))
-            low, high = np.float32(centre - half), np.float32(centre + half)
-        sigma = np.float32(np.sqrt(max(rr / n, 1e-8)))
-        share = np.float32(min(max(1 - n / samples, 1e-6), 0.85) if mixed else 0)
+            low, high = single(centre - half), single(centre + half)
+        sigma = single(np.sqrt(max(rr / n, 1e-8)))
+        share = single(min(max(1 - n / samples, 1e-6), 0.85) if mixed else 0)
     return np.array([shift, slope, sigma, share, low, high], np.float32)

@@ -12,7 +12,7 @@ _FINE = np.add.outer(range(SIDE), range(SIDE)).ravel() >= 5
 
 
 def noise_level(tiles: Sequence[Array], detail: Array) -> Array:
-    """(band,): the deviation of the noise in (band, y, x) tiles that are NaN where bad; 0 if unknown.
+    """(band,): the noise's deviation in (band, y, x) tiles that are NaN where bad; 0 if unknown.
 
     The patches are chosen by their coarse DCT coefficients, and the noise is measured in their
     three finest, where white noise is independent of that choice and stripes do not show. What

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.compiled import FAST, compiled, single
 
 SIDE = 4
 HALO = 2 * (SIDE - 1)
@@ -99,10 +99,10 @@ def _shrink(
     out: Array,
 ) -> None:
     """The first pass over a padded image or, without a `threshold`, the second."""
-    wiener, start = threshold == 0, np.float32(threshold - 0.5)
-    kept, borrowed = np.float32(1 - _BORROWED), np.float32(share)
+    wiener, start = threshold == 0, single(threshold - 0.5)
+    kept, borrowed = single(1 - _BORROWED), single(share)
     patches, columns, edge = whole.shape[1], out.shape[1], SIDE - 1
-    one, trace = np.float32(1), np.float32(1e-6)
+    one, trace = single(1), single(1e-6)
     c, p = np.empty((SIDE**2, patches), np.float32), np.empty((SIDE**2, patches), np.float32)
     line, w = np.empty(noisy.shape[1], np.float32), np.empty(patches, np.float32)
     across, part = np.empty((SIDE, columns), np.float32), np.empty(columns, np.float32)
@@ -122,7 +122,7 @@ def _shrink(
             else:
                 for x in range(patches):
                     # A steep ramp, since a hard threshold would magnify rounding errors.
-                    gain = min(max(abs(own[x]) - start, np.float32(0)), one)
+                    gain = min(max(abs(own[x]) - start, single(0)), one)
                     own[x] *= gain
                     w[x] += gain * gain
         used = whole[y]

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.compiled import FAST, compiled, single
 
 RUN = 5  # bands over which a rare feature is looked for
 _RUN_SCORE = 5.5  # deviations of the run's mean at which it is put back
@@ -71,19 +71,19 @@ class Subspace:
 @compiled(fastmath=FAST, inline="always")
 def chance_sound(square: float, odds: float) -> float:
     """1 / (1 + odds × exp(square / 2)) for a squared residual, by a power that vectorises."""
-    x = min(square, np.float32(80)) * np.float32(1 / 32)
-    power = np.float32(1) + x * (np.float32(1) + np.float32(0.5) * x)
+    x = min(square, single(80)) * single(1 / 32)
+    power = single(1) + x * (single(1) + single(0.5) * x)
     power *= power
     power *= power
     power *= power
-    return np.float32(1) / (np.float32(1) + odds * power * power)
+    return single(1) / (single(1) + odds * power * power)
 
 
 @compiled(fastmath=FAST, inline="always")
 def within(value: float, low: float, high: float) -> float:
     """1 between the limits and 0.01 beyond them, with a short ramp at each."""
-    inside = min(value - low, high - value) * (np.float32(12) / (high - low)) + np.float32(0.5)
-    return min(max(inside, np.float32(0.01)), np.float32(1))
+    inside = min(value - low, high - value) * (single(12) / (high - low)) + single(0.5)
+    return min(max(inside, single(0.01)), single(1))
 
 
 @compiled(fastmath=FAST, error_model="numpy")
@@ -103,7 +103,7 @@ def _solve(
     rounds: int,
 ) -> tuple[Array, Array]:
     bands, count = pixels.shape
-    zero, one = np.float32(0), np.float32(1)
+    zero, one = single(0), single(1)
     residual, weight = np.empty((bands, count), np.float32), np.empty((bands, count), np.float32)
     work = np.empty((bands, count), np.float32)
     for band in range(bands):
@@ -127,7 +127,7 @@ def _solve(
         for k in range(len(z)):
             d, s = direction[k], step[k]
             for x in range(count):
-                d[x] = s[x] + max(change[x], zero) / (before[x] + np.float32(1e-12)) * d[x]
+                d[x] = s[x] + max(change[x], zero) / (before[x] + single(1e-12)) * d[x]
         previous, before = gradient, now
         slope, curve = _dot(gradient, direction), _dot(direction, direction)
         np.dot(loadings, direction, work)
@@ -135,7 +135,7 @@ def _solve(
             q, w = work[band], weight[band]
             for x in range(count):
                 curve[x] += w[x] * q[x] * q[x]
-        length = slope / (curve + np.float32(1e-12))
+        length = slope / (curve + single(1e-12))
         for k in range(len(z)):
             d, s = direction[k], z[k]
             for x in range(count):
@@ -173,12 +173,12 @@ def _dot(a: Array, b: Array) -> Array:
 def _rebuild(fitted: Array, mean: Array, sigma: Array, votes: Array, pixels: Array) -> None:
     """A rare feature is a run of bands that all miss the fit on the same side."""
     bands, count = pixels.shape
-    zero, one, vote = np.float32(0), np.float32(1), np.float32(_VOTE)
+    zero, one, vote = single(0), single(1), single(_VOTE)
     voters = np.flatnonzero(votes)
     residual = np.zeros((len(voters) + 2 * RUN, count), np.float32)
     found = np.zeros((len(voters) + 2 * RUN, count), np.float32)
     run = np.zeros(count, np.float32)
-    per_run, start = np.float32(RUN**-0.5), np.float32(_RUN_SCORE - 1)
+    per_run, start = single(RUN**-0.5), single(_RUN_SCORE - 1)
     for n in range(len(voters)):
         band = voters[n]
         y, fit, r, old = pixels[band], fitted[band], residual[n + RUN], residual[n]
@@ -196,5 +196,5 @@ def _rebuild(fitted: Array, mean: Array, sigma: Array, votes: Array, pixels: Arr
         for x in range(count):
             run[x] = max(max(max(a[x], b[x]), max(d[x], e[x])), c[x])
         for x in range(count):
-            y[x] = shift + scale * (fit[x] + run[x] * np.float32(0.5) * (r[x] + other[x]))
+            y[x] = shift + scale * (fit[x] + run[x] * single(0.5) * (r[x] + other[x]))
         n += votes[band]

@@ -25,24 +25,31 @@ def destripe(
     """
     out = np.empty_like(values)
     plane = np.empty((1, *values.shape[1:]), np.result_type(values.dtype, np.float32))
-    for band, striped in enumerate(detectors.offset.any(axis=1)):
-        if not striped:
+    for band, offsets in enumerate(detectors.offset):
+        if not offsets.any():
             out[band] = values[band]
             continue
         detectors.even_out(values, origin, slice(band, band + 1), plane)
-        missing = False if valid is None else ~valid[band]
-        if valid is not None:
-            np.copyto(plane, 1, where=missing)
-        out[band] = to_stored(plane[0], values.dtype, nodata[band])
-        if valid is not None:
-            np.copyto(out[band], values[band], where=missing)
+        held = None if valid is None else valid[band]
+        out[band] = stored_like(plane[0], values[band], held, nodata[band])
     if detectors.of_block(detectors.dead, origin, values.shape).any():
         dead = detectors.dead_in(origin, values.shape)
         at = places(dead)
         estimates, enclosed = guides.estimate(out, ~dead if valid is None else valid & ~dead, at)
         filled = ~np.isnan(estimates) & (True if valid is None else valid[at] | enclosed)
         ends = np.searchsorted(at[0], np.arange(len(out) + 1))
-        for band in np.flatnonzero(np.diff(ends)):
+        for band in np.flatnonzero(np.diff(ends)).tolist():
             own = ends[band] + np.flatnonzero(filled[ends[band] : ends[band + 1]])
             out[band, at[1][own], at[2][own]] = to_stored(estimates[own], out.dtype, nodata[band])
     return out
+
+
+def stored_like(plane: Array, original: Array, valid: Array | None, nodata: float | None) -> Array:
+    """Float `plane`, which is overwritten, with the type and missing samples of `original`."""
+    if valid is None:
+        return to_stored(plane, original.dtype, nodata)
+    missing = ~valid
+    np.copyto(plane, 1, where=missing)
+    stored = to_stored(plane, original.dtype, nodata)
+    np.copyto(stored, original, where=missing)
+    return stored

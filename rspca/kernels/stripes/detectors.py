@@ -33,10 +33,14 @@ class Detectors:
         return np.sqrt(np.mean(self.offset.astype(float) ** 2 + gains.astype(float) ** 2, axis=1))
 
     @property
-    def harm(self) -> float:
-        """The stripes' and dead lines' share of the bands' variance, summed over the bands."""
+    def harms(self) -> Array:
+        """(band,): the stripes' share of the variance, plus the share of dead detectors."""
         deviation = np.where(self.levels.deviation > 0, self.levels.deviation, np.inf)
-        return float(np.sum((self.strength / deviation) ** 2 + self.dead.mean(axis=1)))
+        return (self.strength / deviation) ** 2 + self.dead.mean(axis=1)
+
+    @property
+    def harm(self) -> float:
+        return float(self.harms.sum())
 
     def of_block(self, table: Array, origin: tuple[int, int], shape: tuple[int, ...]) -> Array:
         """A (band, detector) table's part for a block at (row, column), shaped to broadcast."""

@@ -39,7 +39,7 @@ class Levels:
 def pixel_pairs(tiles: Sequence[Array], most: int, axis: int = 2) -> tuple[Array, Array]:
     """Two (band, pair) arrays: an even scatter of pixels with data, and the next along `axis`."""
     turned = [tile if axis == 2 else tile.swapaxes(1, 2) for tile in tiles]
-    held = [~np.isnan(tile).all(axis=0) for tile in turned]
+    held = [np.asarray(~np.isnan(tile).all(axis=0)) for tile in turned]
     places = [np.nonzero(ok[:, :-1] & ok[:, 1:]) for ok in held]
     share = most / max(sum(len(y) for y, _ in places), most)
     firsts, seconds = [], []
@@ -88,7 +88,7 @@ def _piles(values: Array) -> Array:
 def _repeats(first: Array, second: Array, value: float) -> float:
     """The chance that a sample of this value has a neighbour of the same."""
     hit = first == value
-    return np.count_nonzero(second[hit] == value) / max(np.count_nonzero(hit), 1)
+    return float(np.mean(second[hit] == value)) if hit.any() else 0.0
 
 
 def _detail(first: Array, second: Array, piles: Array) -> float:

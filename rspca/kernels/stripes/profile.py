@@ -55,7 +55,7 @@ def _ground(steps: Array, weights: Array, mean: Array) -> tuple[Array, Array]:
     usual = np.median(squares[:, freedom > 0], axis=1, keepdims=True)
     unrest = np.maximum((squares / (usual + 1e-12)).mean(axis=0) / 2, 1)
     spread /= np.sqrt(unrest)
-    ground = sum(run @ run.T for run in spread).astype(float) / freedom.sum()
+    ground = np.sum([run @ run.T for run in spread], axis=0, dtype=float) / freedom.sum()
 
     # The halves also show ground that is longer than a run, but give few samples for many bands.
     middle = len(steps) // 2
@@ -152,7 +152,13 @@ def _standing_out(
 
 @compiled()
 def _refit(
-    rest: Array, n: Array, precision: Array, errors: Array, bands: Array, detectors: Array, rounds: int
+    rest: Array,
+    n: Array,
+    precision: Array,
+    errors: Array,
+    bands: Array,
+    detectors: Array,
+    rounds: int,
 ) -> None:
     """Move these errors towards their least-squares values, and take the change out of `rest`."""
     for _ in range(rounds):
@@ -192,7 +198,12 @@ def _stripe_variance(mean: Array, n: Array, ground: Array) -> Array:
     evident = share > needed / (1 + needed)
     if evident.mean() > 1 / 3:  # the sensor is striped, so weaker signs count in the other bands
         evident = share > 0.3
-    return excess / 6 * evident * _alternates(precision @ mean * (n > 0.25), bool(evident.mean() > 1 / 3))
+    return (
+        excess
+        / 6
+        * evident
+        * _alternates(precision @ mean * (n > 0.25), bool(evident.mean() > 1 / 3))
+    )
 
 
 def _alternates(steps: Array, pooled: bool) -> Array:
@@ -200,7 +211,7 @@ def _alternates(steps: Array, pooled: bool) -> Array:
 
     The steps of ground do not, even where the same fields repeat all down the scene.
     """
-    steps = np.clip(steps / _deviation(steps, steps.any(axis=0)), -3, 3)
+    steps = np.clip(steps / _deviation(steps, np.asarray(steps.any(axis=0))), -3, 3)
     undone = -np.sum(steps[:, 1:] * steps[:, :-1], axis=1) / np.sum(steps**2 + 1e-12, axis=1)
     return np.asarray((np.median(undone) if pooled else undone) > _UNDONE)
 

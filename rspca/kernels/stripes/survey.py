@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.compiled import FAST, compiled, single
 from rspca.kernels.stripes.levels import Levels
 
 RUNS = 8  # of lines in a cell; how far they disagree shows how much of a step is ground
@@ -81,7 +81,7 @@ def survey_cell(values: Array, valid: Array | None, levels: Levels) -> Survey:
 def _screen(cube: Array, piles: Array, counts: Array) -> None:
     """Add to `counts`, blank the piled values, and bridge detectors that say nothing."""
     bands, lines, detectors = cube.shape
-    one, zero = np.float32(1), np.float32(0)
+    one, zero = single(1), single(0)
     for band in range(bands):
         own = np.zeros((4, detectors), np.float32)
         held, pairs, changes, stuck = own[0], own[1], own[2], own[3]
@@ -102,14 +102,14 @@ def _screen(cube: Array, piles: Array, counts: Array) -> None:
             if value == value:
                 plane = cube[band].ravel()
                 for x in range(len(plane)):
-                    plane[x] = np.float32(np.nan) if plane[x] == value else plane[x]
+                    plane[x] = single(np.nan) if plane[x] == value else plane[x]
         left = -1
         for x in range(detectors):
             if changes[x] > 0.1 * pairs[x]:
                 if left >= 0 and x - left <= WIDEST_DEAD + 1:
                     for between in range(left + 1, x):
                         if 4 * changes[between] < min(changes[left], changes[x]):
-                            share = np.float32((between - left) / (x - left))
+                            share = single((between - left) / (x - left))
                             for y in range(lines):
                                 row = cube[band, y]
                                 row[between] = row[left] + share * (row[x] - row[left])
@@ -127,7 +127,7 @@ def _sum_steps(
     sums: Array,
 ) -> None:
     bands, lines, detectors = cube.shape
-    zero, half = np.float32(0), np.float32(0.5)
+    zero, half = single(0), single(0.5)
     width = max(_CACHED // (bands * lines) // 64, 1) * 64
     for start in range(0, detectors - 1, width):
         count = min(width, detectors - 1 - start)
@@ -177,15 +177,15 @@ def _settle(steps: Array) -> Array:
                 step, middle, moved, mass = steps[y, band], centre[band], pull[band], total[band]
                 for x in range(count):
                     moved[x] += w[x] * _clipped(step[x] - middle[x], limit[x])
-                    mass[x] += w[x] if step[x] == step[x] else np.float32(0)
-        centre += pull / (total + np.float32(1e-20))
+                    mass[x] += w[x] if step[x] == step[x] else single(0)
+        centre += pull / (total + single(1e-20))
     return centre
 
 
 @compiled(fastmath=FAST, error_model="numpy")
 def _weigh(steps: Array, centre: Array, w: Array, limit: Array) -> None:
     """Set each pixel's weight, and how far one band's step may lie from the centre."""
-    zero, one = np.float32(0), np.float32(1)
+    zero, one = single(0), single(1)
     w[:], limit[:] = 0, 0
     for band in range(len(steps)):
         step, middle = steps[band], centre[band]
@@ -195,10 +195,10 @@ def _weigh(steps: Array, centre: Array, w: Array, limit: Array) -> None:
             limit[x] += one if size == size else zero
     for x in range(len(w)):
         size = w[x] / max(limit[x], one)
-        w[x] = limit[x] / (np.float32(len(steps)) * (np.float32(_CALM) + size * size))
-        limit[x] = np.float32(_CLIP) * size + one
+        w[x] = limit[x] / (single(len(steps)) * (single(_CALM) + size * size))
+        limit[x] = single(_CLIP) * size + one
 
 
 @compiled(inline="always")
 def _clipped(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit) if value == value else np.float32(0)
+    return min(max(value, -limit), limit) if value == value else single(0)

@@ -1,0 +1,103 @@
+"""The pass that finds a layer's stripes, and the figures on noise that a run gives its bands."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rspca.engine.cost import Cost, Pass
+from rspca.engine.passes import Job
+from rspca.engine.planner import Plan
+from rspca.kernels import Array
+from rspca.kernels.stripes.detectors import Along, Detectors, fit_detectors
+from rspca.kernels.stripes.levels import measure_levels
+from rspca.kernels.stripes.survey import Survey
+from rspca.model import ModelBand
+from rspca.runtime.run import Run
+from rspca.sources.grid import Window
+from rspca.sources.source import Band, Layout, Source
+from rspca.sources.stripes import CellSurvey, Restored, Sample
+
+LABEL = "Finding stripes"
+WORST = 5  # bands that are named
+_CELL = 256, 512  # rows and columns, whatever the block size, so that it cannot change the result
+_SAMPLE_BYTES = 150_000_000
+_DETECTOR_BYTES = 250  # in each band, for the sums and the fit
+
+
+def survey_cost(run: Run, key: str) -> Cost:
+    layout = run.layout
+    cells = math.prod(_cell_shape(layout)) * (2 * layout.dtype.itemsize + 2) * run.engine.workers
+    sums = _DETECTOR_BYTES * sum(layout.grid.window.shape)
+    fixed = max(len(layout.bands) * (cells + sums), _SAMPLE_BYTES)
+    return Cost((Pass(LABEL, "corrected", key),), fixed=fixed)
+
+
+def _cell_shape(layout: Layout) -> tuple[int, int]:
+    """A small scene is cut evenly, so that no cell is a sliver."""
+    rows, columns = (
+        most if side > 4 * most else math.ceil(side / math.ceil(side / most))
+        for side, most in zip(layout.grid.window.shape, _CELL, strict=True)
+    )
+    return rows, columns
+
+
+def find_stripes(run: Run, layer: Source, sample: Sample, along: Along | None) -> Detectors:
+    """The detectors of the sample's bands. Without `along`, in the direction that is worse."""
+    layout, levels = layer.layout, measure_levels(sample.tiles)
+    directions: tuple[Along, ...] = (along,) if along else ("columns", "rows")
+    counts = {"columns": layout.grid.width, "rows": layout.grid.height}
+    totals = {way: Survey.empty(len(sample.bands), counts[way]) for way in directions}
+
+    def take(window: Window, parts: list[Survey]) -> None:
+        for way, part in zip(directions, parts, strict=True):
+            totals[way].part(slice(*window.ranges[way == "columns"])).add(part)
+
+    plan = Plan(layout, Cost(), *_cell_shape(layout), run.engine.plan(layout).workers)
+    job = Job(layout, CellSurvey(layer, sample.bands, levels, directions), take)
+    run.engine.make_pass([job], LABEL, plan)
+    fits = [fit_detectors(totals.pop(way), levels, way) for way in directions]
+    return max(fits, key=lambda one: one.harm)
+
+
+def record_noise(
+    run: Run, bands: Sequence[Band] | Sequence[ModelBand], noise: Array, snr: Array
+) -> None:
+    """Give bands their noise, in physical units, and name the worst of all that have one."""
+    results = run.results
+    known = np.where(noise > 0, 1, np.nan)
+    results.record(bands, noise=noise * known, snr=snr * known)
+    ratios = {name: one["snr"] for name, one in results.bands.items() if one.get("snr") is not None}
+    count = min(WORST, (len(ratios) + 2) // 3)
+    results.summary["noisiest"] = sorted(ratios, key=ratios.__getitem__)[:count]
+
+
+def record_restored(run: Run, layers: Sequence[Restored]) -> None:
+    """Give the summary what a correction found in the layers. Stripes found earlier are kept."""
+    results = run.results
+    results.restored += layers
+    lines = results.summary.setdefault("dead_detectors", {})
+    for layer in layers:
+        bands, found = layer.described, layer.detectors
+        scales = np.abs([band.scale for band in bands])
+        record_noise(run, bands, layer.noise * scales, layer.snr)
+        earlier = [results.bands[band.name].get("stripes", 0) for band in bands]
+        for band, dead in zip(bands, found.dead, strict=True):
+            if dead.any():
+                lines[band.name] = sorted(
+                    {*lines.get(band.name, ()), *np.flatnonzero(dead).tolist()}
+                )
+        results.record(
+            bands,
+            stripes=np.hypot(earlier, found.strength * scales),
+            dead=[len(lines.get(band.name, ())) for band in bands],
+        )
+    worst = max(results.restored, key=lambda layer: layer.detectors.harm).detectors
+    results.summary["stripes_along"] = worst.along if worst.harm else None
+    shares = {
+        band.name: share
+        for layer in reversed(results.restored)
+        for band, share in zip(layer.described, layer.detectors.harms, strict=True)
+        if share
+    }
+    results.summary["most_striped"] = sorted(shares, key=lambda name: -shares[name])[:WORST]
