@@ -97,10 +97,11 @@ class Staging:
             for target, staged in self.staged.items()
             for file in sorted(staged.parent.iterdir(), key=staged.__eq__)
         }
-        for file, target in moves.items():
-            if not file.name.endswith(SIDECARS):
-                self._check(target)
         stale = [one.with_name(one.name + suffix) for one in self.staged for suffix in SIDECARS]
+        stale += [one.with_suffix(".pgw") for one in self.staged if one.suffix.lower() == ".png"]
+        for target in moves.values():
+            if target not in stale:
+                self._check(target)
         _move_all(moves, stale)
         self._made.clear()
 

@@ -110,6 +110,7 @@ class Model(_Frozen):
     version: int = VERSION
     bands: tuple[ModelBand, ...] = Field(min_length=1)
     level: str | None = None  # the processing level of the scene fitted
+    scene_bands: int | None = None  # how many that scene had, if only some unnamed ones were used
     pixels_used: int = Field(ge=1)
     means: Vector
     variances: Vector
@@ -199,14 +200,14 @@ class Model(_Frozen):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
-        """Read a model from a file of `save`, or from a GeoTIFF that rspca wrote."""
+        """Read a model from a file of `save`, or from a GeoTIFF or PNG that rspca wrote."""
         if "://" in str(path) and not Path(path).exists():
             raise RspcaError("A model is not read from a URL. Download it first.")
         file = Path(path)
         try:
             with file.open("rb") as stream:
-                is_tiff = stream.read(2) in (b"II", b"MM")
-            if is_tiff:
+                is_raster = stream.read(2) in (b"II", b"MM", b"\x89P")
+            if is_raster:
                 return cls.from_json(_model_tag(file), str(path))
             if file.stat().st_size > LARGEST_FILE:
                 raise RspcaError(

@@ -12,10 +12,10 @@ from pydantic import Field
 
 from rspca.errors import did_you_mean
 from rspca.pipeline.schema import Pipeline, SettingError, build_pipeline, checked
-from rspca.settings.fields import Settings, as_path, lowered
+from rspca.settings.fields import Settings, as_path
 from rspca.settings.options import Computing, Reading
 from rspca.stages.catalog import STAGES
-from rspca.stages.composite import FROM_COMPONENTS
+from rspca.stages.composite import TRUE_COLOR, UNGROUPED, colors_meant
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -81,7 +81,7 @@ class Command:
             hint = did_you_mean(name, self.options)
             raise SettingError((name,), f"{self.name} has no such option. {hint}")
         checked(Switches, {name: given[name] for name in given.keys() & Switches.declared().keys()})
-        values = {**self.defaults, **self._side_outputs(given), **given}
+        values = {**self.defaults, **self._side_outputs(given), **_shown_bands(given), **given}
         steps = [step for step in self.steps if not step.skipped(given)]
         for step in self.steps:
             for name in sorted(given.keys() & step.settings.keys()):
@@ -108,7 +108,18 @@ class Command:
 
 
 def _uncleaned(given: Given) -> str | None:
-    return "without cleaning" if given.get("no_clean") else None
+    if given.get("no_clean"):
+        return "without cleaning"
+    return "with plain bands" if _colors(given) == "bands" else None
+
+
+def _colors(given: Given) -> str:
+    return colors_meant(given.get("colors"), given.get("rgb"))
+
+
+def _shown_bands(given: Given) -> dict[str, Any]:
+    """A composite of plain bands reads only those."""
+    return {"bands": given.get("rgb", TRUE_COLOR)} if _colors(given) == "bands" else {}
 
 
 def _nothing_to_fill(given: Given) -> str | None:
@@ -118,12 +129,11 @@ def _nothing_to_fill(given: Given) -> str | None:
 def _ungrouped(given: Given) -> str | None:
     if given.get("model"):
         return "with a model, which decides it"
-    colors = lowered(given.get("colors"))
-    return f"with colors {colors}" if colors in FROM_COMPONENTS else None
+    return f"with colors {colors}" if (colors := _colors(given)) in UNGROUPED else None
 
 
 def _unrefined(given: Given) -> str | None:
-    colors = lowered(given.get("colors", "joint"))
+    colors = _colors(given)
     return _ungrouped(given) or (None if colors == "joint" else f"with colors {colors}")
 
 
@@ -140,7 +150,7 @@ _REUSED = ("model", *_FITTED)
 _ALL = (
     Command(
         "composite",
-        "Show all bands in one picture: infrared as red, visible as green, shortest waves as blue.",
+        "Show all bands in one picture: vegetation red, bare ground green or grey, water blue.",
         (*_CHANNELS, Step("composite")),
         _REUSED,
     ),

@@ -119,14 +119,7 @@ def _check_model(run: Run, model: Model) -> None:
         one.name: band for one, band in zip(model.bands, run.bands, strict=True)
     }
     if run.engine.cost.reads:
-        source = run.scenes.bands_of(run.scenes.original)
-        grid = source.layout.grid
-        centre = grid.window._replace(top=grid.height // 2, left=grid.width // 2, height=1, width=1)
-        block = source.read_around(centre, 32)
-        pixels = block.values.reshape(len(model.bands), -1)
-        pixels = pixels if block.valid is None else pixels[:, block.valid.ravel()]
-        physical = (pixels.T * source.layout.scales + source.layout.offsets).T
-        check_magnitude(model, physical, "the model", run.name)
+        check_magnitude(model, run.scenes.bands_of(run.scenes.original), run.name)
 
 
 def input_files(pipeline: Pipeline, scenes: Scenes) -> list[str]:

@@ -81,6 +81,8 @@ def new_model(
     prefix = "MNF" if method == "mnf" else "PC"
     weights, loadings = components.weights[:count], components.loadings[:count]
     names = list(names) or [f"{prefix}{number}" for number in range(1, len(weights) + 1)]
+    catalog = run.scenes.original.catalog
+    by_position = not any(band.described or band.wavelength for band in run.bands)
     return Model(
         bands=tuple(
             ModelBand(
@@ -93,6 +95,7 @@ def new_model(
             for band in bands or run.bands
         ),
         level=run.scenes.original.level,
+        scene_bands=len(catalog) if by_position and len(catalog) > len(run.bands) else None,
         pixels_used=moments.count,
         means=moments.mean.tolist(),
         variances=np.diag(moments.covariance).tolist(),

@@ -1,16 +1,22 @@
 """Pair the bands of a model with those of another scene."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from rspca.errors import RspcaError, listed
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand
+from rspca.sources.grid import Window
 from rspca.sources.scene import Scene
 from rspca.sources.source import Band, Source
 
-OTHER_UNITS = 50
+# Values against a model's, in the median band. Snow under a model of forest stays below the first,
+# and clear water under one of desert above the second, and in its brightest band above the third.
+BRIGHTEST, DARKEST, DARKEST_IN_ALL = 30, 1 / 100, 1 / 50
+_QUANTITIES = {True: "radiance", False: "reflectance or counts"}
 
 
 def match_bands(
@@ -21,7 +27,7 @@ def match_bands(
     Wavelength decides. Names decide only where one side has no wavelengths, because B4 is
     near-infrared on Landsat 7 and red on Landsat 8.
     """
-    spectral = all(band.wavelength for band in wanted) and any(band.wavelength for band in bands)
+    spectral = _by_wavelength(wanted, bands)
     pairs = _near_pairs(wanted, bands) if spectral else _named_pairs(wanted, bands)
     partners: dict[int, int] = {}
     taken = set()
@@ -54,22 +60,68 @@ def partners(like: Model | Scene, scene: Scene) -> Source:
             f"{name} holds {like.level} data, but {scene.name} is {scene.level}. "
             "Fit a model on scenes of the same processing level."
         )
-    return scene.source.select(match_bands(wanted, scene.source.layout.bands, name, scene.name))
-
-
-def check_magnitude(model: Model, pixels: Array, name: str, scene: str) -> None:
-    """Refuse (band, pixel) values in other units that nothing declares, as counts for reflectance.
-
-    No change of ground or season moves every band by as much as such a factor does.
-    """
-    fitted = np.sqrt(np.square(model.means) + model.variances)
-    seen = np.sqrt(np.square(pixels, dtype=float).mean(axis=1)) if pixels.size else fitted
-    ratios = seen[(fitted > 0) & (seen > 0)] / fitted[(fitted > 0) & (seen > 0)]
-    if ratios.size and (ratios.min() > OTHER_UNITS or ratios.max() < 1 / OTHER_UNITS):
+    bands = scene.source.layout.bands
+    found = match_bands(wanted, bands, name, scene.name)
+    positions = [re.fullmatch(r"band (\d+)", band.name) for band in wanted]
+    if all(positions) and not _by_wavelength(wanted, bands) and len(bands) != len(wanted):
+        last = max(int(position[1]) for position in positions if position)
+        count = (like.scene_bands or last) if isinstance(like, Model) else len(like.catalog)
+        if count != len(scene.catalog):
+            raise RspcaError(
+                f"{name} is for scenes of {count} bands without names or wavelengths, and "
+                f"{scene.name} has {len(scene.catalog)}. Fit a model on such a scene or, if the "
+                "bands are the same, choose them with --bands."
+            )
+    # Both come from deliveries, which leave the unit of reflectance empty.
+    radiance = _is_radiance(wanted), _is_radiance([bands[index] for index in found])
+    if like.level and scene.level and radiance[0] != radiance[1]:
         raise RspcaError(
-            f"The values of {scene} are about {np.median(ratios):.2g} times those that {name} was "
+            f"{name} holds {_QUANTITIES[radiance[0]]}, but {scene.name} holds "
+            f"{_QUANTITIES[radiance[1]]}. Fit a model on scenes in the same units."
+        )
+    return scene.source.select(found)
+
+
+def check_magnitude(model: Model, source: Source, scene: str) -> None:
+    """Refuse values in other units that nothing declares, such as counts for reflectance.
+
+    One patch of the scene with values near the model's is enough to pass.
+    """
+    fitted, factor = np.sqrt(np.square(model.means) + model.variances), None
+    for pixels in _patches(source):
+        seen = np.sqrt(np.square(pixels).mean(axis=1))
+        both = (fitted > 0) & (seen > 0)
+        if both.any():
+            ratios = seen[both] / fitted[both]
+            factor = np.median(ratios)
+            if DARKEST < factor < BRIGHTEST and ratios.max() > DARKEST_IN_ALL:
+                return
+    if factor is not None:
+        raise RspcaError(
+            f"The values of {scene} are about {factor:.2g} times those that the model was "
             "fitted on, so their units differ. Fit a model on scenes in the same units."
         )
+
+
+def _patches(source: Source) -> Iterator[Array]:
+    """The valid (band, pixel) physical values around nine places, the centre first."""
+    layout = source.layout
+    for down, across in product((0.5, 0.2, 0.8), repeat=2):
+        place = Window(int(down * layout.grid.height), int(across * layout.grid.width), 1, 1)
+        block = source.read_around(place, 32)
+        pixels = block.values.reshape(len(layout.bands), -1)
+        pixels = pixels if block.valid is None else pixels[:, block.valid.ravel()]
+        if pixels.size:
+            yield (pixels.T * layout.scales + layout.offsets).T
+
+
+def _by_wavelength(wanted: Sequence[ModelBand | Band], bands: Sequence[Band]) -> bool:
+    return all(band.wavelength for band in wanted) and any(band.wavelength for band in bands)
+
+
+def _is_radiance(bands: Sequence[ModelBand | Band]) -> bool:
+    """Whether all are measured per steradian."""
+    return all("sr" in (band.unit or "") for band in bands)
 
 
 def _near_pairs(wanted: Sequence[ModelBand | Band], bands: Sequence[Band]) -> list[tuple[int, int]]:

@@ -10,6 +10,7 @@ from rspca._version import __version__
 from rspca.engine.passes import Engine, Job
 from rspca.files import Staging
 from rspca.io.areas import clipped, located_area
+from rspca.io.raster.png import PngWriter
 from rspca.io.raster.writer import Encoded, Encoding, Masking, Writer
 from rspca.runtime.scenes import Scenes
 from rspca.sources.derived import Reads
@@ -81,15 +82,18 @@ class Outputs:
         computed_floats = layout.dtype.kind == "f" and CONTENT_TAG in layout.tags
         plain = computed_floats or all(one.layout.storage == "plain" for one in layers)
         plan = self.engine.plan(layout)
-        writer = Writer(
-            self.path(output),
-            output,
-            encoding,
-            tile=plan.tile,
-            compress=compress or ("none" if plain else "deflate"),
-            cog=cog,
-            threads=plan.workers,
-        )
+        if output.lower().endswith(".png"):
+            writer: Writer = PngWriter(self.path(output), output, encoding, plan.tile)
+        else:
+            writer = Writer(
+                self.path(output),
+                output,
+                encoding,
+                tile=plan.tile,
+                compress=compress or ("none" if plain else "deflate"),
+                cog=cog,
+                threads=plan.workers,
+            )
         self.engine.exits.callback(writer.close)
         kernel = partial(_encoded, source, encoding)
         self.engine.pending.append(Job(layout, kernel, writer.write, writer.finish, last))

@@ -5,11 +5,13 @@ import rasterio
 import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks import colors
 from tests import oracles
 from tests.running import column, refusal, summary
 from tests.support import AVIRIS, OLINDA, SENTINEL2, TRANSFORM, read, read_physical, write_scene
 
 ETM = [485, 560, 660, 835, 1650, 2220]
+LARGE = "s2_l1c_13band", "micasense_rededge"
 
 
 @pytest.mark.parametrize("scene", [OLINDA, SENTINEL2, AVIRIS])
@@ -20,20 +22,31 @@ def test_channels_hold_as_much_as_the_best_three(scene, tmp_path):
     assert_allclose(left.var(axis=(1, 2), ddof=1).sum(), oracles.pca(cube)[0][3:].sum(), rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("name", "red", "nir"),
-    [
-        ("l7_olinda", ("*.tif", 2), ("*.tif", 3)),
-        ("l5_para_1988", ("*B3.TIF", 0), ("*B4.TIF", 0)),
-        ("l7_slcoff_talca", ("*.tif", 2), ("*.tif", 3)),
-    ],
-)
-def test_vegetation_is_red(scenes, name, red, nir, tmp_path):
-    red, nir = (read(next((scenes / name).glob(file)))[band] + 0.1 for file, band in (red, nir))
-    summary("composite", scenes / name, "-o", tmp_path / "out.tif")
-    lush = nir / red > np.percentile(nir / red, 90)
-    r, g, b = np.nanmean(read_physical(tmp_path / "out.tif")[:, lush], axis=1)
-    assert r > 1.5 * max(g, b)
+def test_the_picture_beats_false_colour_on_real_scenes(scenes):
+    real = [one for one in (colors.CHOSEN_ON | colors.OTHERS).values() if one[0] not in LARGE]
+    pairs = np.array([colors.compare(scenes / path, options) for path, options in real])
+    (_, chroma, distances, colours), ours = pairs.transpose(1, 2, 0)
+    assert ours[0].min() >= 25 and ours[0].max() <= 50 and (ours[1] >= 0.7 * chroma).all()
+    assert (ours[2] - distances).mean() >= 0.05
+    assert np.exp(np.log(ours[3] / colours).mean()) >= 1.4
+
+
+def test_a_photo_keeps_its_colours(tmp_path):
+    photo = read(OLINDA)[2::-1]
+    scene = write_scene(tmp_path / "in.tif", photo, photometric="rgb")
+    summary("composite", scene, "-o", tmp_path / "out.tif", "--float", "--no-clean")
+    assert_allclose(
+        read(tmp_path / "out.tif"), photo - photo.mean((1, 2), keepdims=True), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("bands", [(4, 3, 1), (1, 4, 5), (6, 4, 2)])
+def test_each_colour_follows_the_group_that_is_named(bands, tmp_path):
+    groups = "--ir", bands[0], "--visible", bands[1], "--uv", bands[2]
+    summary("composite", OLINDA, "-o", tmp_path / "out.tif", "--float", "--no-clean", *groups)
+    both = np.vstack([read(tmp_path / "out.tif"), read(OLINDA)[np.array(bands) - 1]])
+    likeness = np.corrcoef(both.reshape(6, -1))[:3, 3:]
+    assert np.diag(likeness).min() > 0.9 and likeness.argmax(axis=1).tolist() == [0, 1, 2]
 
 
 def test_blocks_and_workers_leave_no_seams(tmp_path):
@@ -71,10 +84,10 @@ def test_colors_pca_picks_and_negates(tmp_path):
 
 def test_colors_ycrcb_groups_and_decorrelation(tmp_path):
     found = {}
-    for colors in ("ycrcb", "groups", "decorrelation"):
-        output = tmp_path / f"{colors}.tif"
-        summary("composite", OLINDA, "-o", output, "--colors", colors, "--float", "--no-clean")
-        found[colors] = read(output)
+    for name in ("ycrcb", "groups", "decorrelation"):
+        output = tmp_path / f"{name}.tif"
+        summary("composite", OLINDA, "-o", output, "--colors", name, "--float", "--no-clean")
+        found[name] = read(output)
     cube = read_physical(OLINDA)
     y, cr, cb = oracles.pca(cube)[1][:3]
     assert_allclose(found["ycrcb"], [y + 1.5 * cr, y - (3 * cr + cb) / 4, y + 1.75 * cb], atol=1e-3)

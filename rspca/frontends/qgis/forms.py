@@ -9,6 +9,7 @@ from rspca.pipeline.reference import choices, explained, flag, placeholder
 from rspca.pipeline.schema import Pipeline
 from rspca.settings.fields import RASTER, VECTOR, role_of
 from rspca.settings.options import Reading
+from rspca.stages.composite import PICTURE
 
 Entry = dict[str, Any]  # the fields of `Field` or of `Form` in plugin/description.py
 
@@ -23,7 +24,7 @@ LABELS = {
     "fit_on": "Area to fit on", "float": "Unstretched channels", "holes": "Area to fill",
     "ir": "Infrared bands", "mask": "Area to blank", "max_gap": "Widest gap to fill, in pixels",
     "no_clean": "Leave impulses as they are", "overwrite": "Replace outputs that exist",
-    "rgb": "Components as RGB", "save_model": "Saved model", "uv": "Ultraviolet bands",
+    "rgb": "Bands or components as RGB", "save_model": "Saved model", "uv": "Ultraviolet bands",
     "visible": "Visible bands",
 }  # fmt: skip
 PICKERS = {"at": "point", "columns": "columns", "label": "column"}
@@ -43,7 +44,7 @@ def _kind(name: str, field: FieldInfo) -> str:
     if role := role_of(field):
         if role.repeats:
             return "rasters"
-        outputs = {RASTER: "raster_output", VECTOR: "vector_output"}
+        outputs = {RASTER: "raster_output", PICTURE: "raster_output", VECTOR: "vector_output"}
         return outputs.get(role.suffixes) or {"scene": "raster"}.get(role.kind, role.kind)
     value = placeholder(name, field)
     if field.annotation in (int, int | None) and value != "SIZE":

@@ -98,7 +98,7 @@ class Writer:
         self.path, self.name, self.encoding = path, name, encoding
         self.compress, self.cog, self.threads = compress, cog, threads
         # The COG driver only copies, so it starts from a plain file.
-        self._first = path.with_name("plain.tif") if cog else path
+        self.first = path.with_name("plain.tif") if cog else path
         layout, grid = encoding.layout, encoding.layout.grid
         options: dict[str, Any] = {}
         if compress != "none" and not cog:
@@ -109,7 +109,7 @@ class Writer:
         is_rgb = [band.color for band in layout.bands[:3]] == ["red", "green", "blue"]
         with self._guarded(), _unplaced():
             self._dataset = dataset = rasterio.open(
-                self._first, "w", driver="GTiff", height=grid.height, width=grid.width,
+                self.first, "w", driver="GTiff", height=grid.height, width=grid.width,
                 count=len(layout.bands), dtype=encoding.dtype, nodata=encoding.nodata,
                 crs=grid.crs, transform=grid.transform, rpcs=grid.rpcs,
                 tiled=True, blockysize=tile[0], blockxsize=tile[1], interleave="band",
@@ -135,17 +135,21 @@ class Writer:
     def finish(self) -> None:
         with self._guarded(), _unplaced():
             self._dataset.close()
-            if self.cog:
-                level = {"level": 1} if CODECS[self.compress] else {}
-                predictor = {} if self.compress == "none" else {"predictor": "yes"}
-                rasterio.shutil.copy(
-                    self._first, self.path, driver="COG", compress=self.compress,
-                    bigtiff="if_safer", overview_resampling="average", num_threads=self.threads,
-                    **level, **predictor,
-                )  # fmt: skip
+            if self.first != self.path:
+                self.convert()
             self._verify()
         for leftover in self.path.parent.glob("plain.tif*"):
             leftover.unlink()
+
+    def convert(self) -> None:
+        """Copy the plain file that was written first into the format asked for."""
+        level = {"level": 1} if CODECS[self.compress] else {}
+        predictor = {} if self.compress == "none" else {"predictor": "yes"}
+        rasterio.shutil.copy(
+            self.first, self.path, driver="COG", compress=self.compress,
+            bigtiff="if_safer", overview_resampling="average", num_threads=self.threads,
+            **level, **predictor,
+        )  # fmt: skip
 
     def _verify(self) -> None:
         """GDAL reports no failure of its last, buffered write. So there must be room left over,
@@ -182,7 +186,7 @@ class Writer:
             log.removeHandler(failures)
             log.setLevel(level)
         if failures.seen:
-            cause = failures.seen[0].replace(str(self._first), self.name).rstrip(".")
+            cause = failures.seen[0].replace(str(self.first), self.name).rstrip(".")
             raise RspcaError(f"Cannot write {self.name}: {cause}. Check that the disk has room.")
 
 
