@@ -2,19 +2,16 @@
 
 import os
 import re
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from xml.etree import ElementTree
 
 from rspca.errors import RspcaError
+from rspca.io.archives import MEMBER, members, reading
 from rspca.io.arrays.formats import zarr_root
-from rspca.io.locations import file_name, in_name_order, is_path
-from rspca.sources.limits import MAX_FILES, MAX_METADATA_BYTES
+from rspca.io.locations import in_name_order, is_path, stem
+from rspca.sources.limits import MAX_FILES
 
 _RASTER = re.compile(
     r"\.(tiff?|g(eo)?tiff?|jp2|j2k|vrt|img|bsq|bil|bip|nc4?|h5|he5|hdf|png|jpe?g|bmp|asc|ntf"
@@ -22,7 +19,11 @@ _RASTER = re.compile(
     re.IGNORECASE,
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
-_MEMBER = re.compile(r"/vsi(zip|tar)/(.+?\.(?:zip|tar|tar\.gz|tgz))/(.*)", re.IGNORECASE)
+_PREVIEW = re.compile(
+    r"(?<![a-z])(preview|thumb(nail)?|browse|quicklook|TCI|PVI|QKL|layout|logo|icon)(?![a-z])"
+    r"|(^|-)QL(_|$)|_VER$",
+    re.IGNORECASE,
+)
 DEPTH = 6  # a folder of Sentinel-2 deliveries has its images this far down
 
 
@@ -33,11 +34,16 @@ def is_container(location: str) -> bool:
     return path.is_dir() or (path.is_file() and _ARCHIVE.search(location) is not None)
 
 
+def is_preview(file: str) -> bool:
+    """Whether a file's name says that it is a picture for people to look at."""
+    return _PREVIEW.search(stem(file)) is not None
+
+
 def contents(location: str, depth: int = DEPTH) -> list[str]:
     """The files of an archive or folder. Only a folder without rasters is searched further."""
     path = Path(location).absolute()
-    with _failures(location):
-        found = list(islice(_walk(path, depth) if path.is_dir() else _members(path), MAX_FILES + 1))
+    with reading(location):
+        found = list(islice(_walk(path, depth) if path.is_dir() else _packed(path), MAX_FILES + 1))
     if len(found) > MAX_FILES:
         raise RspcaError(f"{location} holds over {MAX_FILES:,} files. Name the scene's own folder.")
     return in_name_order(found)
@@ -46,8 +52,8 @@ def contents(location: str, depth: int = DEPTH) -> list[str]:
 def files_in(folder: str, depth: int) -> list[str]:
     """The files of a folder on disk or inside an archive; none if it cannot be listed."""
     with suppress(RspcaError):
-        if member := _MEMBER.fullmatch(folder):
-            inside = (file for file in contents(member[2]) if file.startswith(folder))
+        if member := MEMBER.fullmatch(folder):
+            inside = (file for file in members(member[2]) if file.startswith(folder))
             return [file for file in inside if file.count("/", len(folder)) <= depth]
         return contents(folder, depth) if is_path(folder) else []
     return []
@@ -59,26 +65,21 @@ def _walk(folder: Path, depth: int) -> Iterator[str]:
     files = [entry.path for entry in visible if entry.is_file() or entry.name.endswith(".zarr")]
     yield from files
     safe = any(entry.name == "GRANULE" for entry in visible)
-    if depth and (safe or not rasters_among(files)):
+    if depth and (safe or all(map(is_preview, rasters_among(files)))):
         folders = [entry.path for entry in visible if entry.is_dir()]
         # An archive beside its unpacked folder is the same delivery.
         packed = [] if folders else [file for file in files if _ARCHIVE.search(file)]
         for inner in folders + packed:
-            yield from _walk(Path(inner), depth - 1) if folders else _members(Path(inner))
+            yield from _walk(Path(inner), depth - 1) if folders else _packed(Path(inner))
 
 
-def _members(archive: Path) -> list[str]:
-    if archive.suffix.lower() == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            kind, names = "zip", [item.filename for item in zipped.infolist() if not item.is_dir()]
-    else:
-        with tarfile.open(archive) as tarred:
-            kind, names = (
-                "tar",
-                [item.name for item in islice(tarred, MAX_FILES + 1) if item.isfile()],
-            )
-    visible = (name.removeprefix("./") for name in names if not file_name(name).startswith("."))
-    return [f"/vsi{kind}/{archive.as_posix()}/{name}" for name in visible]
+def _packed(archive: Path) -> Iterator[str]:
+    """The files of an archive and, if it holds no raster, those of the archives in it."""
+    files = list(members(archive.as_posix()))
+    yield from files
+    if all(map(is_preview, rasters_among(files))):
+        for inner in filter(_ARCHIVE.search, files):
+            yield from members(inner)
 
 
 def rasters_among(files: Sequence[str]) -> list[str]:
@@ -91,47 +92,3 @@ def rasters_among(files: Sequence[str]) -> list[str]:
         or file in headers
         or re.sub(r"\.(dat|raw|bin|envi)$", "", file) in headers
     ]
-
-
-def read_bytes(location: str) -> bytes:
-    """A metadata file from `contents`."""
-    member, most = _MEMBER.fullmatch(location), MAX_METADATA_BYTES + 1
-    with _failures(location):
-        if member is None:
-            with Path(location).open("rb") as file:
-                data = file.read(most)
-        elif member[1] == "zip":
-            with zipfile.ZipFile(member[2]) as zipped, zipped.open(member[3]) as stream:
-                data = stream.read(most)
-        else:
-            with tarfile.open(member[2]) as tarred:
-                item = next(item for item in tarred if item.name.removeprefix("./") == member[3])
-                extracted = tarred.extractfile(item)
-                data = extracted.read(most) if extracted else b""
-    if len(data) == most:
-        raise RspcaError(f"{location} is too large to be product metadata. Fetch it again.")
-    return data
-
-
-def read_xml(location: str) -> ElementTree.Element:
-    """An XML file's root, with the namespaces taken off its tags."""
-    data = read_bytes(location)
-    with _failures(location):
-        if b"<!ENTITY" in data:
-            raise ValueError("product metadata declares no XML entities")
-        root = ElementTree.fromstring(data)
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-    return root
-
-
-@contextmanager
-def _failures(location: str) -> Iterator[None]:
-    archives = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError)
-    try:
-        yield
-    except (OSError, ValueError, ElementTree.ParseError, *archives) as error:
-        reason = str(error).partition("\n")[0].rstrip(".:")
-        raise RspcaError(
-            f"Cannot read {location}: {reason}. Check that it is complete and readable."
-        ) from None

@@ -78,6 +78,9 @@ class Reading(Settings):
         description="The order of an array's dimensions, such as y,x,band, where its labels do "
         "not tell.",
     )
+    unscaled: bool = Field(
+        False, description="Use the stored values, without the scale and offset of file or product."
+    )
     mask: Area = Field(None, description="A raster (non-zero) or polygons marking pixels to blank.")
     mask_clouds: bool = Field(
         False, description="Blank the clouds that the product marks, besides not fitting on them."

@@ -142,7 +142,12 @@ class _Rescaled(_Resampled):
                 values[self.classes] = pick(native.values[self.classes])
                 if valid is not None and kept is not None:
                     kept[self.classes] = pick(valid[self.classes])
-        fit = None if native.fit is None else _padded(pick(native.fit), part, window, True)
+        fit = None
+        if native.fit is not None:
+            # A pixel that stays out of the fit takes along all that it is blended into.
+            unfit = (~native.fit)[None].astype(np.float32)
+            unfit = pick(unfit) if self.nearest else resample(unfit, None, rows, columns)[0]
+            fit = _padded(unfit[0] == 0, part, window, True)
         if part != window:
             kept = np.ones((1, *part.shape), bool) if kept is None else kept
             values, kept = _padded(values, part, window, 0), _padded(kept, part, window, False)

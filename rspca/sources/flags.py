@@ -1,6 +1,6 @@
 """Sources of 0 and 1, such as the clouds that a delivery flags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.sources.align import aligned
 from rspca.sources.grid import Grid, Window
-from rspca.sources.source import Band, Block, Layout, Source
+from rspca.sources.source import Band, Block, Layout, Source, both
 
 
 class Rule(NamedTuple):
@@ -17,6 +17,10 @@ class Rule(NamedTuple):
 
     classes: Sequence[int] = ()
     patterns: Sequence[int] = ()
+
+    def plus(self, other: "Rule") -> "Rule":
+        """The rule that flags what either flags."""
+        return Rule(*(sorted({*mine, *its}) for mine, its in zip(self, other, strict=True)))
 
 
 def flag_layout(grid: Grid, names: Sequence[str], work: int = 0) -> Layout:
@@ -61,6 +65,32 @@ class AnyOf(Source):
     def read(self, window: Window) -> Block:
         found = [source.read(window).values.any(axis=0) for source in self.flags]
         return flag_block(window, np.logical_or.reduce(found)[None])
+
+
+class Unsaturated(Source):
+    """A source whose pixels stay out of fits where a band has its `saturated` value."""
+
+    def __init__(self, parent: Source, limits: Mapping[int, float]) -> None:
+        self.parent, self.limits, self.layout = parent, limits, parent.layout
+
+    def select(self, bands: Sequence[int]) -> Source:
+        return unsaturated(self.parent.select(bands))
+
+    def read(self, window: Window) -> Block:
+        block = self.parent.read(window)
+        fit = block.fit
+        for band, limit in self.limits.items():
+            # Most blocks have none, and a maximum is quicker to find than a mask.
+            if block.values[band].max() >= limit:
+                fit = both(fit, block.values[band] != limit)
+        return block if fit is block.fit else replace(block, fit=fit)
+
+
+def unsaturated(source: Source) -> Source:
+    """`source` with its saturated pixels kept out of fits; itself if no band says what they are."""
+    bands = enumerate(source.layout.bands)
+    limits = {index: band.saturated for index, band in bands if band.saturated}
+    return Unsaturated(source, limits) if limits else source
 
 
 def flags_on(flags: Source, grid: Grid) -> Source:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rspca.sources.align import aligned
-from rspca.sources.flags import AnyOf
+from rspca.sources.flags import AnyOf, unsaturated
 from rspca.sources.grid import Grid
 from rspca.sources.source import Band, Source
 from rspca.sources.stack import Screened, gather
@@ -33,6 +33,7 @@ class Scene:
     self_marking: bool = False
     refusal: str | None = None  # why it can only be described; reading raises this
     cloud_flags: tuple[Source, ...] = ()  # on their native grids
+    defect_flags: tuple[Source, ...] = ()  # likewise; saturated or faulty in the bands in use
     mask_clouds: bool = False
     mask: Source | None = None  # 1 where pixels are blanked
     area: Source | None = None  # 0 where pixels are blanked
@@ -68,6 +69,11 @@ class Scene:
         """1 where the product flags cloud, cirrus or shadow."""
         return AnyOf(self.cloud_flags, self.grid, "clouds") if self.cloud_flags else None
 
+    @cached_property
+    def defects(self) -> Source | None:
+        """1 where a quality layer flags a band in use as saturated or faulty."""
+        return AnyOf(self.defect_flags, self.grid, "defects") if self.defect_flags else None
+
     def with_layers(self, function: Callable[[Source], Source]) -> Scene:
         """The scene with each layer replaced. Alignment and masks apply to the result."""
         return replace(self, layers=tuple(map(function, self.layers)))
@@ -78,11 +84,13 @@ class Scene:
         return [place for place in self.places if not self.catalog[place[0]].left_out]
 
     def _assemble(self, places: Sequence[tuple[int, int, int]]) -> Source:
-        layers = [aligned(layer, self.grid) for layer in self.layers]
+        layers = [aligned(unsaturated(layer), self.grid) for layer in self.layers]
         picks = [(layers[layer], band) for _, layer, band in places]
         source = gather(picks, self.grid, self.layers[0].layout.tags)
         if self.clouds:
             source = Screened(source, self.clouds, blank=self.mask_clouds)
+        if self.defects:
+            source = Screened(source, self.defects, blank=False)
         if self.mask:
             source = Screened(source, self.mask)
         if self.area:

@@ -33,6 +33,7 @@ class Band:
     shared_name: str | None = None  # the input's, where it repeats and `name` was numbered
     guessed: tuple[float, ...] = ()  # stored values taken for a collar, which are never filled
     left_out: str | None = None  # why it is not used unless named: "thermal", "empty", ...
+    saturated: float | None = None  # the stored value of a saturated sample, which is not fitted
 
 
 class _Kept:

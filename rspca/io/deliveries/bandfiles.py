@@ -1,20 +1,21 @@
 """Deliveries with one file for each band, which the file's name labels."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from rspca.io.deliveries.delivery import Delivery, Entry
+from rspca.io.deliveries.layers import FILE_LABELS, kind_of
 from rspca.io.deliveries.reader import Reader, Request
-from rspca.io.deliveries.sensors import QUALITY, band_code, is_quality
+from rspca.io.deliveries.sensors import band_code
 from rspca.io.locations import folder_of, stem, time_in
 from rspca.io.raster.dataset import RasterSource
-from rspca.sources.flags import Flags, Rule
 from rspca.sources.tags import written_by_rspca
 
 _LABELLED = re.compile(
-    rf"(?P<prefix>.*?)(?:^|[_. -])(?:(?P<quality>{QUALITY})|(?P<kind>S[RT]_|TOA_|BT_)?"
+    rf"(?P<prefix>.*?)(?:^|[_. -])(?:(?P<quality>{FILE_LABELS})|(?P<kind>S[RT]_|TOA_|BT_)?"
     r"B(?:AND[_ ]?)?(?P<number>\d{1,3}A?(?:_VCID_[12])?))"
     r"(?:_(?P<metres>[126]0)m)?(?P<suffix>[_. -](?!.*(?<![A-Z\d])B\d).*)?",
     re.IGNORECASE,
@@ -66,7 +67,7 @@ def open_band_files(files: Sequence[BandFile]) -> Delivery | None:
         band, *more = raster.layout.bands
         if any(other.left_out != "alpha" for other in more) or written_by_rspca(raster.layout.tags):
             return None
-        reason = "quality" if is_quality(file.label) else band.left_out
+        reason = kind_of(file.label) or band.left_out
         entries.append(Entry(band, raster).but(name=file.label, described=True, left_out=reason))
     folder, prefix, suffix = files[0].key
     return replace(
@@ -78,13 +79,13 @@ def open_band_files(files: Sequence[BandFile]) -> Delivery | None:
     )
 
 
-def with_clouds(delivery: Delivery, own: Sequence[BandFile], rules: Mapping[str, Rule]) -> Delivery:
-    """Take clouds from the first layer of `rules` that is among the delivery's `own` files."""
-    for name, rule in rules.items():
-        if layers := [file for file in own if file.label == name]:
-            raster = RasterSource(min(layers, key=lambda file: file.rank).location)
-            return replace(delivery.reading(*raster.files), clouds=(Flags(raster, rule),))
-    return delivery
+def quality_files(
+    files: Iterable[BandFile], like: BandFile
+) -> dict[str, Callable[[], RasterSource]]:
+    """What opens each of the quality layers of a band's delivery, by label."""
+    own = (file for file in files if file.key == like.key and kind_of(file.label))
+    worst_first = sorted(own, key=lambda file: file.rank, reverse=True)
+    return {file.label: partial(RasterSource, file.location) for file in worst_first}
 
 
 def _open(files: list[str], request: Request) -> Delivery | None:

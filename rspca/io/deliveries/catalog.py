@@ -1,9 +1,29 @@
 """Every kind of delivery. A file goes to the first reader that opens it."""
 
-from rspca.io.deliveries import bandfiles, enmap, hls, landsat, sentinel2
+from rspca.io.deliveries import (
+    airbus,
+    aster,
+    bandfiles,
+    dlr,
+    hls,
+    landsat,
+    maxar,
+    planet,
+    sen2r,
+    sentinel2,
+    snap,
+    theia,
+)
 
 READERS = (
-    enmap.READER,
+    dlr.READER,
+    aster.READER,
+    planet.READER,
+    airbus.READER,
+    maxar.READER,
+    snap.READER,
+    sen2r.READER,
+    theia.READER,
     hls.READER,
     landsat.READER,
     sentinel2.READER,

@@ -10,10 +10,16 @@ from pathlib import Path
 
 from rspca.io.deliveries.sensors import Sensor
 from rspca.io.locations import local_file, stem
+from rspca.io.raster.bands import with_scaling, with_wavelength
 from rspca.io.raster.dataset import Raster
+from rspca.sources.flags import Flags, Rule
 from rspca.sources.source import Band, Source
 from rspca.sources.tags import level_in
 from rspca.sources.undeclared import Collar
+
+RADIANCE = "W/(m2 sr um)"
+# The reasons for which a layer is left out that mean that it measures no light.
+NOT_LIGHT = ("quality", "mask", "cloud", "angle", "true colour", "index", "ancillary", "alpha")
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,35 @@ class Entry:
     index: int = 0
     zero_is_missing: bool = False  # in gaps, as well as `band.nodata`
     collars: tuple[Collar, ...] = ()  # undeclared; shared by the bands of one grid and date
+    defects: tuple[tuple[Raster, Rule], ...] = ()  # where it is flagged as saturated or faulty
 
     def but(self, **changes: object) -> Entry:
         """The entry with fields of its band changed."""
         return replace(self, band=replace(self.band, **changes))  # type: ignore[arg-type]
+
+    def named_as(self, row: Band) -> Entry:
+        """With the name and wavelength of a band in a sensor's table."""
+        band = with_wavelength(self.band, row.wavelength or 0.0, row.fwhm)
+        return replace(self, band=band).but(name=row.name, described=True, left_out=row.left_out)
+
+    def scaled(
+        self, scale: float | None, offset: float | None = 0, unit: str | None = None
+    ) -> Entry:
+        """With a product's scaling, unless the file has its own or holds floats."""
+        if not (scale and holds_counts(self)):
+            return self
+        return replace(self, band=with_scaling(self.band, scale, offset or 0.0, unit))
+
+    def filled_with(self, value: float | None) -> Entry:
+        """With a product's fill value, unless the file declares one."""
+        return self.but(nodata=value) if self.band.nodata is None else self
+
+    def saturating_at(self, value: float | None) -> Entry:
+        """With the count that a product stores where its detector saturated."""
+        return self.but(saturated=value) if holds_counts(self) else self
+
+    def with_defects(self, flags: Raster, rule: Rule) -> Entry:
+        return replace(self, defects=(*self.defects, (flags, rule))) if any(rule) else self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +72,8 @@ class Delivery:
     time: str | None = None  # ISO
     level: str | None = None
     wavelength_origin: str | None = None
+    scaling_origin: str | None = None  # where the reader found scales that the files do not state
+    members: tuple[str, ...] = ()  # the files that a reader took; none for a plain raster
     loose: bool = False  # its bands are separate files, whose order means nothing
     # Whether the product defines a stored 0 as missing; None where nothing says.
     zero_is_fill: bool | None = None
@@ -71,15 +104,31 @@ class Delivery:
     def noting(self, *notes: str) -> Delivery:
         return replace(self, notes=(*self.notes, *notes))
 
-    def reading(self, *locations: str | Path) -> Delivery:
+    def reading(self, *locations: str | Path | None) -> Delivery:
         """With more files that are read, and so must never be overwritten."""
-        files = filter(None, (local_file(str(location)) for location in locations))
+        files = filter(None, (local_file(str(location)) for location in locations if location))
         return replace(self, files=(*self.files, *files))
+
+    def with_clouds(self, flags: Raster, rule: Rule | None = None) -> Delivery:
+        """With clouds where `rule` says so or, without one, where any of the flags is not 0."""
+        return replace(self.reading(*flags.files), clouds=(*self.clouds, Flags(flags, rule)))
+
+    def with_defects(self, flags: Raster, rule: Rule) -> Delivery:
+        """With pixels that are saturated or faulty in all bands."""
+        return replace(self, entries=tuple(e.with_defects(flags, rule) for e in self.entries))
 
 
 def holds_counts(entry: Entry) -> bool:
-    """Whether a delivery's scaling and fill can still apply: floats have been converted already."""
+    """Whether a product's scaling and fill can still apply: floats have been converted already."""
     return entry.raster.layout.dtype.kind in "iu"
+
+
+def defects_of(entries: Sequence[Entry]) -> tuple[Source, ...]:
+    """Flags for the defects of any of these bands, which read each quality layer once."""
+    rules: dict[Raster, Rule] = {}
+    for flags, rule in (defect for entry in entries for defect in entry.defects):
+        rules[flags] = rules.get(flags, Rule()).plus(rule)
+    return tuple(Flags(flags, rule) for flags, rule in rules.items())
 
 
 def numbered(deliveries: Sequence[Delivery]) -> list[Delivery]:

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rspca.errors import RspcaError
-from rspca.io.deliveries.bandfiles import BandFile, band_file, open_band_files, with_clouds
-from rspca.io.deliveries.delivery import Delivery, Entry, holds_counts
+from rspca.io.archives import find_file, read_bytes, read_xml
+from rspca.io.deliveries.bandfiles import BandFile, band_file, open_band_files, quality_files
+from rspca.io.deliveries.delivery import RADIANCE, Delivery, Entry, holds_counts
+from rspca.io.deliveries.layers import with_flags
 from rspca.io.deliveries.reader import Reader, Request
-from rspca.io.deliveries.sensors import CLOUD_RULES, Sensor, band_code, find_sensor
-from rspca.io.folders import rasters_among, read_bytes, read_xml
+from rspca.io.deliveries.sensors import Sensor, band_code, find_sensor
 from rspca.io.locations import file_name, time_in
 from rspca.io.raster.bands import number, with_scaling
+from rspca.io.raster.dataset import RasterSource
 from rspca.sources.flags import Rule
 from rspca.sources.source import Band
 
@@ -19,9 +21,10 @@ _MTL = re.compile(r"(.*?)[_.]?MTL\.(txt|xml)", re.IGNORECASE)
 # Names from before 2012, in which band 1 is B10 and band 6 is B60, B61 or B62.
 _EARLY_ID = re.compile(r"L([457])[12]?(\d{6}_\d{3}(\d{8}))", re.IGNORECASE)
 _ID = re.compile(r"(?<![A-Z])L([COTEM])(?:0([1-57-9])_|([1-57-9])\d{13})", re.IGNORECASE)
-_RADIANCE = "W/(m2 sr um)"
 _BQA = Rule(patterns=(1 << 4, 3 << 7, 3 << 11))  # Collection 1: cloud, confident shadow and cirrus
 _EARLY_BQA = Rule(patterns=(3 << 14, 3 << 12))  # confident cloud and cirrus
+_BQA_DEFECTS = Rule(patterns=(1 << 1, 1 << 2, 1 << 3))  # dropped or hidden; saturated bands
+_GAP_MASK = re.compile(r"_GM(_B\d(_VCID_[12])?\.TIF)$", re.IGNORECASE)
 
 
 def _band_file(location: str) -> BandFile | None:
@@ -33,26 +36,29 @@ def _band_file(location: str) -> BandFile | None:
     return file._replace(prefix=_product_id(file.prefix), label=label)
 
 
+def _match(location: str) -> object:
+    file = _band_file(_GAP_MASK.sub(r"\1", location))
+    return file.key if file else None
+
+
 def _named_by(file: str, request: Request) -> list[str] | None:
     if not _MTL.fullmatch(file_name(file)):
         return None
-    beside = request.beside(file)
-    files, mtls = filter(None, map(_band_file, rasters_among(beside))), _mtls(beside)
+    files = filter(None, map(_band_file, request.rasters_beside(file)))
+    mtls = _mtls(request.beside(file))
     return [f.location for f in files if file in _own_mtls(f.prefix, mtls)]
 
 
 def _open(locations: list[str], request: Request) -> Delivery | None:
-    files, beside = list(filter(None, map(_band_file, locations))), request.beside(locations[0])
+    bands = [location for location in locations if not _GAP_MASK.search(location)] or locations
+    files, beside = list(filter(None, map(_band_file, bands))), request.beside(bands[0])
     prefix = files[0].prefix
     mtl = min(_own_mtls(prefix, _mtls(beside)), key=lambda file: file[-3:].lower(), default=None)
     fields = _read_mtl(mtl) if mtl else {}
     sensor = _sensor_in(prefix) or _sensor_of(fields)
     if sensor is None or (delivery := open_band_files(files)) is None:
         return None
-    layers = map(_band_file, rasters_among([file for file in beside if "QA" in file.upper()]))
-    own = [file for file in layers if file and file.key == files[0].key]
-    bqa = _EARLY_BQA if re.search(r"L[CO]8\d{13}", prefix) else _BQA
-    delivery = with_clouds(delivery, own, CLOUD_RULES | {"BQA": bqa})
+    delivery = _with_flags(delivery, files[0], request)
     names = " ".join(file_name(entry.raster.location) for entry in delivery.entries).upper()
     stated = fields.get("PROCESSING_LEVEL", "")
     # Collection 1 surface products come with the MTL of their Level-1 input, and fill of −9999.
@@ -61,21 +67,37 @@ def _open(locations: list[str], request: Request) -> Delivery | None:
     entries = tuple(
         replace(entry, band=_scaled(entry, sensor, fields, surface)) for entry in delivery.entries
     )
+    origin = file_name(mtl) if mtl and not on_demand else "the product's fixed values"
     if entries == delivery.entries:
         note = "Landsat values are used as stored: no MTL gives a scaling that applies to them."
-    else:
-        origin = file_name(mtl) if mtl and not on_demand else "the product's fixed values"
-        note = f"Scale and offset come from {origin}."
+        delivery = delivery.noting(note)
     early = _EARLY_ID.search(prefix)
     acquired = fields.get("DATE_ACQUIRED") or fields.get("ACQUISITION_DATE")
     return replace(
-        delivery.noting(note).reading(*filter(None, [mtl])),
+        delivery.reading(mtl),
+        scaling_origin=origin,
         entries=entries,
         sensor=sensor,
         level="level-2" if surface else "level-1",
         time=time_in(acquired or (early[3] if early else prefix)),
         zero_is_fill=not on_demand,
     )
+
+
+def _with_flags(delivery: Delivery, first: BandFile, request: Request) -> Delivery:
+    """Clouds and defects from the QA layers, and from ETM+'s mask of each band's gaps."""
+    others = (file for file in request.rasters_beside(first.location) if "QA" in file.upper())
+    layers = quality_files(filter(None, map(_band_file, others)), first)
+    delivery = with_flags(delivery, layers)
+    if "BQA" in layers and not delivery.clouds:
+        quality, early = layers["BQA"](), re.search(r"L[CO]8\d{13}", first.prefix)
+        delivery = delivery.with_clouds(quality, _EARLY_BQA if early else _BQA)
+        delivery = delivery if early else delivery.with_defects(quality, _BQA_DEFECTS)
+    entries = list(delivery.entries)
+    for place, entry in enumerate(entries):
+        if mask := find_file(f"{first.folder}{first.prefix}_GM_{entry.band.name}.TIF"):
+            entries[place] = entry.with_defects(RasterSource(mask), Rule(classes=(0,)))
+    return replace(delivery, entries=tuple(entries))
 
 
 def _read_mtl(location: str) -> dict[str, str]:
@@ -164,7 +186,7 @@ def _scaled(entry: Entry, sensor: Sensor, fields: Mapping[str, str], surface: bo
     if found := scaling("REFLECTANCE", key):
         return with_scaling(band, *found)
     found = scaling("RADIANCE", key) or _early_radiance(fields, key.replace("_VCID_", ""))
-    return with_scaling(band, *found, _RADIANCE) if found else band
+    return with_scaling(band, *found, RADIANCE) if found else band
 
 
 def _early_radiance(fields: Mapping[str, str], key: str) -> tuple[float, float] | None:
@@ -176,4 +198,4 @@ def _early_radiance(fields: Mapping[str, str], key: str) -> tuple[float, float] 
     return scale, low - scale * first
 
 
-READER = Reader(lambda location: (file := _band_file(location)) and file.key, _open, _named_by)
+READER = Reader(_match, _open, _named_by)

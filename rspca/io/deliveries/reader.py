@@ -1,14 +1,16 @@
 """What a reader of one kind of delivery provides, and what it is given."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
+from rspca.errors import RspcaError, listed
 from rspca.io.arrays.formats import is_store
 from rspca.io.deliveries.delivery import Delivery
-from rspca.io.folders import files_in
-from rspca.io.locations import folder_of
+from rspca.io.folders import files_in, rasters_among
+from rspca.io.locations import file_name, folder_of
 
 if TYPE_CHECKING:
     from rspca.io.arrays.store import Store
@@ -38,6 +40,18 @@ class Request:
         """The files in the folder of `file`."""
         return self.listing(folder_of(file), 0)
 
+    def rasters_beside(self, file: str) -> list[str]:
+        return rasters_among(self.beside(file))
+
+    def tiles(self, main: str, names: Sequence[str]) -> list[str]:
+        """The files that a main file lists. Without one of them, the scene would have a hole."""
+        beside = {file_name(file): file for file in self.beside(main)}
+        if absent := [name for name in names if name not in beside]:
+            raise RspcaError(
+                f"{main} lists {listed(absent)}, not found beside it. Fetch them again."
+            )
+        return [beside[name] for name in names]
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -56,3 +70,14 @@ class Reader:
     match: Callable[[str], Hashable | None]
     open: Callable[[list[str], Request], Delivery | None]
     named_by: Callable[[str, Request], list[str] | None] = lambda file, request: None
+
+
+def same_start(pattern: str) -> Callable[[str, Request], list[str] | None]:
+    """A `named_by` for main files. The names of their rasters start with the pattern's group."""
+
+    def named_by(file: str, request: Request) -> list[str] | None:
+        if main := re.fullmatch(pattern, file_name(file), re.IGNORECASE):
+            return [other for other in request.beside(file) if file_name(other).startswith(main[1])]
+        return None
+
+    return named_by

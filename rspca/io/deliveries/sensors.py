@@ -2,11 +2,10 @@
 
 `sensors.json` holds:
 
-- "sensors": each one's bands as [name, centre, FWHM, why it is left out], in nm, and the layouts
-  of its usual stacks besides the whole table;
-- "quality": patterns for the names of layers that describe pixels instead of measuring light;
-- "clouds": the classes or bits that mean cloud in such layers, the best layer first;
-- "colors": the names of spectral regions, each as [from, centre, to] in nm.
+- "sensors": each one's bands as [name, centre, FWHM, why it is left out], in nm; the layouts of
+  its usual stacks besides the whole table; and its signs, which are sets of names that only it
+  has, where "-B10" means that there is no B10;
+- "colors": the names of spectral regions, as [from, centre, to, why it is left out].
 """
 
 import json
@@ -19,19 +18,11 @@ from typing import Any
 
 from rspca.errors import RspcaError, did_you_mean, listed
 from rspca.io.raster.bands import nanometres_per, number
-from rspca.sources.flags import Rule
 from rspca.sources.source import Band
 
 _TABLES = json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))
-QUALITY = "|".join(_TABLES["quality"])
-CLOUD_RULES = {
-    name: Rule(
-        tuple(rule.get("classes", {}).values()),
-        tuple(sum(1 << bit for bit in bits) for bits in rule.get("bits", {}).values()),
-    )
-    for name, rule in _TABLES["clouds"].items()
-}
-_CODE = re.compile(r"(?:S[RT]_)?B0*(\d{1,3}A?(?:_VCID_[12])?)(?![^\W_])", re.IGNORECASE)
+_COLORS = {name: row for names, row in _TABLES["colors"].items() for name in names.split("|")}
+_CODE = re.compile(r"(?:S[RT]_)?B0*(\d{1,3}[ABN]?(?:_VCID_[12])?)(?![^\W_])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,6 +31,11 @@ class Sensor:
     bands: tuple[Band, ...]
     layouts: tuple[tuple[str, ...], ...] = ()
     zero_is_fill: bool = False
+
+    @property
+    def numbered(self) -> bool:
+        """Whether its bands are known by labels such as B4, and not by their colours."""
+        return all(band_code(band.name) for band in self.bands)
 
     def band(self, name: str) -> Band | None:
         """The table's band of this name, however it is spelt: B4, b04, SR_B4, "B4 red"."""
@@ -51,8 +47,8 @@ class Sensor:
         usual = (*self.layouts, tuple(band.name for band in self.bands))
         fitting = [names for names in usual if len(names) == count]
         if len(fitting) == 1:
-            by_name = {band.name: band for band in self.bands}
-            return [by_name[name] for name in fitting[0]]
+            by_name = {folded(band.name): band for band in self.bands}
+            return [by_name[folded(name)] for name in fitting[0]]
         sizes = listed(sorted({len(names) for names in usual}))
         problem = (
             f"could be {' or '.join(' '.join(names) for names in fitting)}"
@@ -109,42 +105,32 @@ def wavelength_unit(wavelengths: Sequence[Any]) -> float:
 
 
 def recognise(bands: Sequence[Band]) -> Sensor | None:
-    """The sensor that bands belong to, where their names and wavelengths leave no doubt."""
-    codes = {band_code(band.name) for band in bands}
-    if None in codes or len(codes) < len(bands):
+    """The sensor that bands belong to, where their labels and wavelengths leave no doubt.
+
+    Only bands with labels such as B4 must be the sensor's. Other layers may be among its signs.
+    """
+    coded = [band for band in bands if band_code(band.name)]
+    if not coded:
         return None
-    fitting = [
-        sensor
-        for sensor in map(find_sensor, sensor_names())
-        if all(sensor.band(band.name) for band in bands)
-    ]
-    if len(bands) >= 3 and all(band.wavelength for band in bands):
-        errors = {sensor.name: _mismatch(sensor, bands) for sensor in fitting}
-        return min(
-            (s for s in fitting if errors[s.name] < 0.02),
-            key=lambda s: errors[s.name],
-            default=None,
+    placed = [band for band in coded if band.wavelength]
+    names = {name for band in bands for name in (band.name.upper(), band_code(band.name))}
+    fitting = []
+    for name, table in _TABLES["sensors"].items():
+        signed = any(
+            all((word.lstrip("-") in names) != word.startswith("-") for word in sign.split())
+            for sign in table.get("signs", ())
         )
-    if any(band.wavelength for band in bands):
-        return None
-    names = {band.name.upper() for band in bands}
-    guess = None
-    if (
-        "B8A" in codes
-        or {"B02", "B03", "B04", "B08"} <= names
-        or ("B12" in codes and "B10" not in codes)
-    ):
-        guess = "sentinel-2"
-    elif "SR_B6" in names or "ST_B10" in names:
-        guess = "landsat-oli"
-    elif "B6_VCID_1" in codes or "ST_B6" in names or {f"SR_B{n}" for n in "123457"} <= names:
-        guess = "landsat-etm"
-    return next((sensor for sensor in fitting if sensor.name == guess), None)
+        if signed or len(placed) >= 3:
+            sensor = find_sensor(name)
+            if all(sensor.band(band.name) for band in coded) and _mismatch(sensor, placed) < 0.02:
+                fitting.append(sensor)
+    return min(fitting, key=lambda sensor: _mismatch(sensor, placed), default=None)
 
 
 def _mismatch(sensor: Sensor, bands: Sequence[Band]) -> float:
+    """The largest relative difference between a band's wavelength and the table's."""
     pairs = ((band.wavelength, (sensor.band(band.name) or band).wavelength) for band in bands)
-    return max(abs((own or 0) / (nominal or 1) - 1) for own, nominal in pairs)
+    return max(abs((own or 0) / (nominal or 1) - 1) for own, nominal in pairs) if bands else 0.0
 
 
 def folded(name: str) -> str:
@@ -158,18 +144,15 @@ def band_code(name: str) -> str | None:
     return f"B{match[1].upper()}" if match else None
 
 
-def is_quality(name: str) -> bool:
-    return re.fullmatch(QUALITY, name, re.IGNORECASE) is not None
-
-
 def color_range(name: str) -> tuple[float, float, float] | None:
     """(from, centre, to) in nm of a colour such as "nir"."""
-    span = _TABLES["colors"].get(folded(name))
+    span = _COLORS.get(folded(name))
     return (float(span[0]), float(span[1]), float(span[2])) if span else None
 
 
-def color_in(name: str) -> float | None:
-    """The nominal wavelength of the colour that ends a name, as in "field_red_edge"."""
+def color_in(name: str) -> Band | None:
+    """The nominal band of the colour that ends a name, as in "field_red_edge"."""
     words = re.split(r"[\s_.-]+", name)
-    spans = (color_range("".join(words[-count:])) for count in (3, 2, 1))
-    return next((span[1] for span in spans if span), None)
+    rows = (_COLORS.get(folded("".join(words[-count:]))) for count in (3, 2, 1))
+    row = next(filter(None, rows), None)
+    return Band(name, float(row[1]), left_out=row[3] if len(row) > 3 else None) if row else None

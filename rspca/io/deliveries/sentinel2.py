@@ -4,17 +4,22 @@ import re
 from dataclasses import replace
 
 from rspca.errors import RspcaError
-from rspca.io.deliveries.bandfiles import BandFile, labelled, open_band_files, with_clouds
-from rspca.io.deliveries.delivery import Delivery, holds_counts
+from rspca.io.archives import find_file, read_xml
+from rspca.io.deliveries.bandfiles import BandFile, labelled, open_band_files, quality_files
+from rspca.io.deliveries.delivery import Delivery
+from rspca.io.deliveries.layers import with_flags
 from rspca.io.deliveries.reader import Reader, Request
-from rspca.io.deliveries.sensors import CLOUD_RULES, find_sensor, is_quality, recognise
-from rspca.io.folders import DEPTH, rasters_among, read_xml
+from rspca.io.deliveries.sensors import find_sensor, recognise
+from rspca.io.folders import DEPTH, rasters_among
 from rspca.io.locations import file_name, folder_of, stem, time_in
-from rspca.io.raster.bands import number, with_scaling
+from rspca.io.raster.bands import number
+from rspca.io.raster.dataset import RasterSource
 from rspca.sources.source import Band
 
 _MTD = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A).*\.xml", re.IGNORECASE)
 _NAME = re.compile(r"(^|_)T\d\d[A-Z]{3}_\d{8}T|^S2[A-D]?(_|$)|sentinel.?2", re.IGNORECASE)
+_OTHER_MAINS = ("manifest.safe", "mtd_tl.xml")
+_SATURATED = 65535
 
 
 def _band_files(locations: list[str]) -> list[BandFile]:
@@ -24,7 +29,7 @@ def _band_files(locations: list[str]) -> list[BandFile]:
 
 
 def _named_by(file: str, request: Request) -> list[str] | None:
-    main = _MTD.fullmatch(file_name(file)) or file_name(file).lower() == "manifest.safe"
+    main = _MTD.fullmatch(file_name(file)) or file_name(file).lower() in _OTHER_MAINS
     return request.listing(folder_of(file), DEPTH) if main else None
 
 
@@ -33,15 +38,22 @@ def _open(locations: list[str], request: Request) -> Delivery | None:
     folder = files[0].folder
     mtds = (f for f in request.listing(folder, 0) if "MTD" in f and _MTD.fullmatch(file_name(f)))
     mtd = next(mtds, None)
-    labels = [Band(label) for label in {file.label for file in files} if not is_quality(label)]
+    labels = [Band(file.label) for file in files]
     known = mtd or _NAME.search(files[0].prefix) or recognise(labels) == sensor
     if not known or (delivery := open_band_files(files)) is None:
         return None
-    layers = _band_files([f for f in rasters_among(request.listing(folder, DEPTH)) if "SCL" in f])
-    delivery = with_clouds(delivery, [f for f in layers if f.key == files[0].key], CLOUD_RULES)
-    # Harmonised Landsat and Sentinel-2 files have these names, but signed values and own fill.
+    rasters = rasters_among(request.listing(folder, DEPTH))
+    classes = _band_files([file for file in rasters if "SCL" in file])
+    delivery = with_flags(delivery, quality_files(classes, files[0]))
+    # Level 1C has its clouds and cirrus in two layers of one mask, since baseline 04.00.
+    granule = files[0].location.rpartition("IMG_DATA")[0]
+    mask = find_file(f"{granule}QI_DATA/MSK_CLASSI_B00.jp2") if granule else None
+    if mask and not delivery.clouds and len((flags := RasterSource(mask)).layout.bands) == 3:
+        delivery = delivery.with_clouds(flags.select([0, 1]))
+    # Files of other types have been through other hands, and have their own fill.
     unsigned = all(entry.raster.layout.dtype.kind == "u" for entry in delivery.entries)
-    delivery = replace(delivery, sensor=sensor, zero_is_fill=unsigned)
+    entries = tuple(entry.saturating_at(_SATURATED) for entry in delivery.entries)
+    delivery = replace(delivery, entries=entries, sensor=sensor, zero_is_fill=unsigned)
     if mtd is None:
         return delivery.noting(
             "Sentinel-2 values are used as stored: without MTD_MSIL1C.xml or MTD_MSIL2A.xml, "
@@ -59,13 +71,13 @@ def _open(locations: list[str], request: Request) -> Delivery | None:
         raise RspcaError(f"{mtd} has no usable quantification value or offsets. Fetch it again.")
     bands = []
     for entry in delivery.entries:
-        band, row = entry.band, sensor.band(entry.band.name)
-        if row and holds_counts(entry):
+        if row := sensor.band(entry.band.name):
             offset = offsets.get(str(sensor.bands.index(row))) or 0.0
-            band = with_scaling(band, 1 / steps, offset / steps)
-        bands.append(band)
+            entry = entry.scaled(1 / steps, offset / steps)
+        bands.append(entry.band)
     return replace(
-        delivery.with_bands(bands).noting(f"Scale and offset come from {file_name(mtd)}."),
+        delivery.with_bands(bands),
+        scaling_origin=file_name(mtd),
         name=stem(folder) if folder.upper().rstrip("/\\").endswith(".SAFE") else delivery.name,
         level="level-2" if "L2A" in file_name(mtd).upper() else "level-1",
         time=time_in(root.findtext(".//PRODUCT_START_TIME") or "") or delivery.time,

@@ -1,8 +1,10 @@
 """From the files, folders, archives and URLs that the user names to the deliveries in them."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rspca.errors import RspcaError, listed
@@ -11,20 +13,19 @@ from rspca.io.deliveries.catalog import READERS
 from rspca.io.deliveries.delivery import Delivery
 from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import band_code
-from rspca.io.folders import contents, is_container, rasters_among
+from rspca.io.folders import contents, is_container, is_preview, rasters_among
 from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem
 from rspca.io.opening.variables import open_file
+from rspca.io.opening.virtual import with_sources
+from rspca.io.opening.wavelengths import with_sensor
 from rspca.io.raster.bands import wavelength_in
 from rspca.sources.limits import check_size
 from rspca.sources.tags import written_by_rspca
 
-_PREVIEW = re.compile(
-    r"(?<![a-z])(preview|thumb(nail)?|browse|quicklook|TCI|PVI)(?![a-z])|(^|-)QL_|_VER$",
-    re.IGNORECASE,
-)
 _NOT_IMAGES = re.compile(r"[/\\](QI_DATA|HTML|AUX_DATA|gap_mask)[/\\]")
 _SIDECAR = re.compile(
-    r"(.*?)(\.aux)?\.(txt|xml|json|hdr|msk|ovr|rpb|prj|tfw|wld|md5)", re.IGNORECASE
+    r"(.*?)(\.aux)?\.(txt|xml|json|hdr|msk|ovr|rpb|prj|tfw|wld|md5|imd|til|dim|met|j2w)",
+    re.IGNORECASE,
 )
 
 
@@ -43,7 +44,7 @@ def find_deliveries(inputs: Sequence[str], request: Request) -> list[Delivery]:
         named.clear()
 
     locations = [_checked(str(location)) for location in inputs]
-    for location in _without_sidecars(locations):
+    for location in _without_sidecars(locations, request):
         if (files := _files_for(location, request)) is not None:
             flush()
             deliveries += _unpack(location, files, request)
@@ -53,17 +54,17 @@ def find_deliveries(inputs: Sequence[str], request: Request) -> list[Delivery]:
     return deliveries if request.frames else _merge_single_bands(deliveries)
 
 
-def _without_sidecars(locations: list[str]) -> list[str]:
+def _without_sidecars(locations: list[str], request: Request) -> list[str]:
     """Drop the metadata that a shell pattern brings along with the rasters that it describes."""
     rasters = rasters_among(locations)
     bases = {*rasters, *(folder_of(file) + stem(file) for file in rasters)}
-    folders = {folder_of(file) for file in rasters if any(r.match(file) for r in READERS)}
-    return [
-        location
-        for location in locations
-        if not (base := _SIDECAR.fullmatch(location))
-        or not (base[1] in bases or folder_of(location) in folders)
-    ]
+    sidecars = {file: base[1] for file in locations if (base := _SIDECAR.fullmatch(file))}
+    if not (rasters and sidecars):
+        return locations
+    mains = (file for file in sidecars if bases.intersection(_files_for(file, request) or ()))
+    folders = set(map(folder_of, [*mains, *filter(band_file, rasters)]))
+    dropped = {f for f, base in sidecars.items() if base in bases or folder_of(f) in folders}
+    return [location for location in locations if location not in dropped]
 
 
 def _checked(location: str) -> str:
@@ -79,7 +80,7 @@ def _checked(location: str) -> str:
 
 
 def _is_extra(file: str) -> bool:
-    return bool(_PREVIEW.search(stem(file)) or _NOT_IMAGES.search(file))
+    return is_preview(file) or _NOT_IMAGES.search(file) is not None
 
 
 def _data_file(location: str, request: Request) -> str:
@@ -96,8 +97,13 @@ def _files_for(location: str, request: Request) -> list[str] | None:
     """The files that a folder, an archive or a delivery's main file stands for."""
     if is_container(location):
         return contents(location)
-    named = (reader.named_by(location, request) for reader in READERS if is_path(location))
-    return next((files for files in named if files is not None), None)
+    found = None
+    for reader in READERS if is_path(location) else ():
+        if (files := reader.named_by(location, request)) is not None:
+            if any(map(reader.match, rasters_among(files))):
+                return files
+            found = files  # several providers call theirs METADATA.XML, so another may know it
+    return found
 
 
 def _unpack(location: str, files: list[str], request: Request) -> list[Delivery]:
@@ -115,6 +121,7 @@ def _unpack(location: str, files: list[str], request: Request) -> list[Delivery]
     if not request.frames:
         deliveries = _one_scene(_merge_single_bands(deliveries, stem(location)), location)
     read = {entry.raster.location for delivery in deliveries for entry in delivery.entries}
+    read.update(*(delivery.members for delivery in deliveries))
     passed = [file_name(f) for f in rasters if f not in read and not band_file(f)]
     if passed and len(rasters) > 1:
         deliveries[0] = deliveries[0].noting(
@@ -139,8 +146,13 @@ def _one_scene(deliveries: list[Delivery], location: str) -> list[Delivery]:
     return deliveries
 
 
-def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[Delivery]:
-    """Offer the files to each reader in turn. What none opens is read as it declares itself."""
+def _opened(
+    files: Sequence[str], request: Request, named: bool = True, within: tuple[str, ...] = ()
+) -> list[Delivery]:
+    """Offer the files to each reader in turn. What none opens is read as it declares itself.
+
+    `named` is False for the contents of a folder. `within` are the VRTs that led to these files.
+    """
     check_size("The input", 1, 1, len(files))
     if len(set(files)) < len(files):
         twice = next(file for file in files if files.count(file) > 1)
@@ -153,7 +165,7 @@ def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[
             groups.setdefault(reader.match(file), []).append(file)
         for key, group in groups.items():
             if key is not None and (delivery := reader.open(group, request)):
-                found[group[0]] = [delivery]
+                found[group[0]] = [replace(delivery, members=tuple(group))]
                 rest -= set(group)
     # Beside a delivery's bands in a folder, other rasters are someone's results or masks.
     bands = set(filter(band_file, rest))
@@ -161,7 +173,15 @@ def _opened(files: Sequence[str], request: Request, named: bool = True) -> list[
         rest = bands
     for file in filter(rest.__contains__, files):
         found[file] = open_file(file, request)
+        if file.lower().endswith(".vrt") and (real := os.path.realpath(file)) not in within:
+            behind = partial(_behind_vrt, request, (*within, real))
+            found[file] = [with_sources(delivery, behind) for delivery in found[file]]
     return [delivery for file in files for delivery in found.get(file, ())]
+
+
+def _behind_vrt(request: Request, within: tuple[str, ...], files: list[str]) -> list[Delivery]:
+    deliveries = _opened(files, replace(request, variable=None, axes=None), within=within)
+    return [with_sensor(delivery, None) for delivery in _merge_single_bands(deliveries)]
 
 
 def _merge_single_bands(deliveries: list[Delivery], name: str | None = None) -> list[Delivery]:
@@ -169,7 +189,8 @@ def _merge_single_bands(deliveries: list[Delivery], name: str | None = None) -> 
     singles = [
         delivery
         for delivery in deliveries
-        if not delivery.sensor and sum(band.left_out != "alpha" for band in delivery.bands) == 1
+        if not (delivery.members or delivery.sensor)
+        and sum(band.left_out != "alpha" for band in delivery.bands) == 1
     ]
     if len(singles) < 2:
         return deliveries

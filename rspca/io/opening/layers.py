@@ -8,7 +8,7 @@ from typing import Literal
 import rasterio
 
 from rspca.errors import RspcaError, listed
-from rspca.io.deliveries.delivery import Delivery, Entry, holds_counts
+from rspca.io.deliveries.delivery import NOT_LIGHT, Delivery, Entry, holds_counts
 from rspca.io.raster.dataset import Raster
 from rspca.kernels.missing import stored_nodata
 from rspca.kernels.undeclared import is_marker
@@ -91,7 +91,7 @@ def with_fill(delivery: Delivery) -> Delivery:
 
     def marked(entry: Entry) -> Entry:
         band = entry.band
-        measured = band.left_out not in ("quality", "alpha") and holds_counts(entry)
+        measured = band.left_out not in NOT_LIGHT and holds_counts(entry)
         if not measured or band.nodata == 0 or _is_ours(entry):
             return entry
         plain = defined and band.nodata is None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from rspca.errors import RspcaError, listed
 from rspca.io.areas import area_files, open_area
-from rspca.io.deliveries.delivery import Delivery, Entry, numbered
+from rspca.io.deliveries.delivery import NOT_LIGHT, Delivery, Entry, defects_of, numbered
 from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import find_sensor
 from rspca.io.locations import file_name, safe_name
@@ -59,6 +59,7 @@ def open_scene(
     resolution: float | None = None,
     variable: str | None = None,
     axes: Sequence[str] | None = None,
+    unscaled: bool = False,
     mask: str | None = None,
     mask_clouds: bool = False,
     frames: bool = False,
@@ -73,6 +74,8 @@ def open_scene(
         locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
         deliveries = find_deliveries(locations, Request(variable, frames, axes))
     deliveries = _described(deliveries, sensor, wavelengths, frames)
+    if unscaled:
+        deliveries = [_unscaled(delivery) for delivery in deliveries]
     name = safe_name(common_name([delivery.name for delivery in deliveries]))
     check_size(name, 1, 1, sum(len(delivery.entries) for delivery in deliveries))
     refusals = (p.refusal or entry.raster.refusal for p in deliveries for entry in p.entries)
@@ -101,12 +104,14 @@ def open_scene(
     clouds = tuple(flags for delivery in deliveries for flags in delivery.clouds)
     if mask_clouds and not clouds:
         raise RspcaError(
-            f"--mask-clouds needs a cloud layer (QA_PIXEL, BQA or SCL), and {name} has none. "
+            f"--mask-clouds needs a cloud layer, such as QA_PIXEL or SCL, and {name} has none. "
             "Name the whole delivery, or give a mask with --mask."
         )
-    for flags in clouds:
-        check_alignable(flags.layout.grid, grid, "The cloud layer", name)
+    defects = defects_of(used)
+    for flags in (*clouds, *defects):
+        check_alignable(flags.layout.grid, grid, "A quality layer", name)
     files = [file for entry in entries for file in entry.raster.files]
+    files += [file for entry in entries for flags, _ in entry.defects for file in flags.files]
     files += [file for delivery in deliveries for file in delivery.files]
     missing = what_is_missing(used)
     missing += ["cloud, cirrus and shadow"] if mask_clouds else []
@@ -115,6 +120,8 @@ def open_scene(
     notes = _notes(deliveries, entries, used, grid)
     if clouds and not mask_clouds:
         notes.append("Pixels flagged as cloud, cirrus or shadow stay out of the fit.")
+    if defects or any(entry.band.saturated for entry in used):
+        notes.append("Pixels flagged as saturated or defective stay out of the fit.")
     return Scene(
         name=name,
         catalog=tuple(entry.band for entry in entries),
@@ -129,6 +136,7 @@ def open_scene(
         self_marking=not (mask or mask_clouds) and _self_marking([entries[p] for p in kept], grid),
         refusal=refusal,
         cloud_flags=clouds,
+        defect_flags=defects,
         mask_clouds=mask_clouds,
         mask=open_area(mask, grid) if mask else None,
     )
@@ -158,6 +166,17 @@ def _described(
         )
         for delivery in deliveries
     ]
+
+
+def _unscaled(delivery: Delivery) -> Delivery:
+    bands = [
+        band
+        if (band.scale, band.offset) == (1, 0)
+        else replace(band, scale=1.0, offset=0.0, unit=None)
+        for band in delivery.bands
+    ]
+    plain = replace(delivery.with_bands(bands), scaling_origin=None)
+    return plain.noting("Values are used as stored, without any scale or offset.")
 
 
 def _labelled(deliveries: list[Delivery], frames: bool) -> list[Delivery]:
@@ -219,7 +238,7 @@ def _chosen(
     if all(entry.band.left_out for entry in entries):
         # Whoever names only thermal bands means them.
         reasons = {entry.band.left_out for entry in entries}
-        meant = reasons - {*_WITHOUT_DATA, "quality"} or reasons - {"empty", "alpha"}
+        meant = reasons - {*_WITHOUT_DATA, *NOT_LIGHT} or reasons - {"empty", "alpha"}
         entries = [e.but(left_out=None) if e.band.left_out in meant else e for e in entries]
     read = {entry.raster for entry in entries if entry.band.left_out in (None, "empty", "bbl")}
     return entries, [place for place, entry in enumerate(entries) if entry.raster in read]
@@ -280,6 +299,11 @@ def _notes(
     deliveries: list[Delivery], entries: list[Entry], used: list[Entry], grid: Grid
 ) -> list[str]:
     notes = [note for delivery in deliveries for note in delivery.notes]
+    notes += [
+        f"Scale and offset come from {delivery.scaling_origin}."
+        for delivery in deliveries
+        if delivery.scaling_origin and any(band.scale != 1 for band in delivery.bands)
+    ]
     notes += [note for entry in used for note in entry.raster.notes]
     reasons: dict[str, list[str]] = {}
     for band in (entry.band for entry in entries):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from rasterio.io import DatasetReader
@@ -19,9 +19,12 @@ _WAVELENGTH_KEYS = (
 )
 _UNIT_KEYS = ("wavelength_units", "wavelength_unit")
 _FWHM_KEYS = ("fwhm", "bandwidth", "full_width_half_max")
-_LISTED_KEYS = ("wavelength", "fwhm", "bbl")  # one value per band, in a header
+_GAIN, _OFFSET = "data_reflectance_gain_values", "data_reflectance_offset_values"
+_LISTED_KEYS = ("wavelength", "fwhm", "bbl", _GAIN, _OFFSET)  # one value per band, in a header
 _NANOMETRES = {"nm|nano": 1.0, "[uµμ]m|micro": 1e3, "mm|milli": 1e6, "m$|met": 1e9, "angs": 0.1}
-_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+_AMOUNT, _UNIT = r"(\d+(?:\.\d+)?)", r"[ _]?(nm|nanomet|[uµμ]m|micro)"
+_IN_NAME = re.compile(rf"(?<![\d.]){_AMOUNT}{_UNIT}", re.IGNORECASE)
+_RANGE = re.compile(rf"{_AMOUNT} ?- ?{_AMOUNT}{_UNIT}\w*", re.IGNORECASE)
 
 
 def number(text: object) -> float | None:
@@ -64,12 +67,17 @@ def with_scaling(band: Band, scale: float, offset: float, unit: str | None = Non
 
 
 def dataset_tags(dataset: DatasetReader) -> dict[str, str]:
-    """The default domain, less what describes single bands and would go stale on an output."""
-    return {
+    """The tags that an output keeps: the default domain, and an ENVI header's time."""
+    # What describes single bands would go stale. So would "Point" beside control points, which
+    # GDAL has moved to the pixels' corners, and would move again on writing.
+    stale = (*_LISTED_KEYS, *_UNIT_KEYS, *["area_or_point"] * bool(dataset.gcps[0]))
+    tags = {
         key: value
         for key, value in dataset.tags().items()
-        if not re.fullmatch(r"Band_\d+", key) and key.lower() not in (*_LISTED_KEYS, *_UNIT_KEYS)
+        if not re.fullmatch(r"Band_\d+", key) and key.lower() not in stale
     }
+    acquired = _lowered(dataset.tags(ns="ENVI")).get("acquisition_time")
+    return {**tags, "acquisition_time": acquired} if acquired else tags
 
 
 def declared_bands(dataset: DatasetReader) -> tuple[tuple[Band, ...], str | None]:
@@ -90,12 +98,15 @@ def declared_bands(dataset: DatasetReader) -> tuple[tuple[Band, ...], str | None
     )
     bands, facts = [], []
     for index, (name, scale, offset, nodata, unit, color) in enumerate(declared):
-        own = dataset.tags(index + 1)
-        tags = {key: value for key, value in own.items() if not key.startswith("STATISTICS_")}
+        tags = {
+            key: value
+            for key, value in dataset.tags(index + 1).items()
+            if not key.startswith("STATISTICS_")
+        }
         fact = {key: values[index] for key, values in lists.items() if values}
         fact |= camera | _lowered(tags) | _lowered(dataset.tags(index + 1, ns="ENVI"))
         time = fact.get("time") or time_in(name or "")
-        name = (name or "").strip() or fact.get("bandname")
+        name = (name or "").strip() or _first(fact, ("bandname", "common_name"))
         bad = number(fact.get("bbl")) == 0
         band = Band(
             name=name or f"band {index + 1}",
@@ -110,24 +121,42 @@ def declared_bands(dataset: DatasetReader) -> tuple[tuple[Band, ...], str | None
         )
         bands.append(band if ours else _header_scaling(band, fact, header))
         facts.append(fact)
-    for origin, found in (
-        ("XMP" if camera else "ENVI header" if dataset.driver == "ENVI" else "band tags", facts),
-        ("IMAGERY metadata", [_imagery_tags(dataset, index) for index in dataset.indexes]),
-        (
-            "band names",
-            [{"wavelength": str(wavelength_in(b.name)), _UNIT_KEYS[0]: "nm"} for b in bands],
-        ),
-    ):
-        placed = _placed(bands, found, header)
-        if any(band.wavelength for band in placed):
-            return placed, origin
-    return tuple(bands), None
+    own = "XMP" if camera else "ENVI header" if dataset.driver == "ENVI" else "band tags"
+    # Each band takes its wavelength from the first of these that gives it one.
+    places: tuple[tuple[str, Callable[[int], Mapping[str, str]]], ...] = (
+        (own, facts.__getitem__),
+        (own, lambda index: _in_words(facts[index].get("wavelength", ""), ranges=True)),
+        ("IMAGERY metadata", lambda index: _imagery_tags(dataset, index + 1)),
+        ("band names", lambda index: _in_words(bands[index].name)),
+    )
+    origin = None
+    for place, facts_of in places:
+        lacking = [index for index, band in enumerate(bands) if band.wavelength is None]
+        placed = _placed([bands[index] for index in lacking], list(map(facts_of, lacking)), header)
+        for index, band in zip(lacking, placed, strict=True):
+            bands[index], origin = band, origin or (place if band.wavelength else None)
+    return tuple(bands), origin
+
+
+def _in_words(text: str, ranges: bool = False) -> dict[str, str]:
+    """The tags for a wavelength such as "865 nm", or the middle of one such as "620-670nm"."""
+    if ranges and (span := _RANGE.fullmatch(text)):
+        low, high = float(span[1]), float(span[2])
+        return {
+            "wavelength": f"{(low + high) / 2}",
+            "fwhm": f"{high - low}",
+            _UNIT_KEYS[0]: span[3],
+        }
+    return {"wavelength": str(wavelength_in(text)), _UNIT_KEYS[0]: "nm"}
 
 
 def _placed(
     bands: Sequence[Band], facts: Sequence[Mapping[str, str]], header: Mapping[str, str]
 ) -> tuple[Band, ...]:
-    centres = [number(_first(fact, _WAVELENGTH_KEYS)) for fact in facts]
+    centres = [
+        next(filter(None, (number(fact[key]) for key in _WAVELENGTH_KEYS if key in fact)), None)
+        for fact in facts
+    ]
     known = [centre for centre in centres if centre]
     placed = []
     for band, fact, centre in zip(bands, facts, centres, strict=True):
@@ -145,6 +174,8 @@ def _placed(
 
 def _header_scaling(band: Band, fact: Mapping[str, str], header: Mapping[str, str]) -> Band:
     """Scaling that GDAL reports only as tags: ENVI's, and that of its Sentinel-2 driver."""
+    if gain := number(fact.get(_GAIN)):
+        return with_scaling(band, gain, number(fact.get(_OFFSET)) or 0.0)
     if steps := number(header.get("reflectance_scale_factor")):
         return with_scaling(band, 1 / steps, 0.0)
     steps = number(_first(header, ("boa_quantification_value", "quantification_value")))

@@ -106,7 +106,8 @@ class RasterSource(Raster):
         check_size(self.location, dataset.height, dataset.width, dataset.count)
         _refuse_truncated(dataset, self._handles)
         self.driver = dataset.driver
-        names = files_behind(dataset.files)
+        envi = self._handles.rewrapped
+        names = [envi.header] if envi else files_behind(dataset.files)
         files = (self._handles.file, *map(local_file, names))
         self.files = tuple(dict.fromkeys(file for file in files if file))
         self._indexes = list(dataset.indexes)
@@ -207,7 +208,7 @@ def _storage(dataset: DatasetReader, location: str, files: list[str]) -> Storage
     names = [location, *files]
     if _COSTLY_DRIVERS.fullmatch(dataset.driver) or _COSTLY_PATHS.search(location):
         return "costly"
-    if dataset.driver == "VRT" and any(name.lower().endswith(".jp2") for name in names):
+    if any(name.lower().endswith(".jp2") for name in names):
         return "costly"
     if any(map(is_remote, names)):
         return "remote"

@@ -21,7 +21,9 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from rspca.errors import RspcaError
+from rspca.io.archives import gdal_name
 from rspca.io.locations import file_name, is_path, is_remote, local_file, redact
+from rspca.io.raster.envi import rewrapped
 
 _LOCAL = {
     "GTIFF_DIRECT_IO": "YES",
@@ -101,6 +103,7 @@ class Handles:
         self.file = local_file(location)
         self.stamp = stamp or self._stamp()
         self._options = _ALWAYS | ({} if is_remote(location) else _LOCAL)
+        self.rewrapped = rewrapped(location)
         self._owner = object()
         weakref.finalize(self, _POOL.drop, self._owner)
 
@@ -155,7 +158,8 @@ class Handles:
 
     def _open(self, tries: int) -> DatasetReader:
         # A Path is taken literally, where text would be parsed as a URL.
-        target = Path(self.location) if is_path(self.location) else self.location
+        target = Path(self.location) if is_path(self.location) else gdal_name(self.location)
+        target = self.rewrapped.location if self.rewrapped else target
         try:
             with FILTERING, warnings.catch_warnings():
                 warnings.simplefilter("ignore", NotGeoreferencedWarning)

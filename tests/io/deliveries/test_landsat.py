@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rspca.errors import RspcaError
 from rspca.io.opening.scenes import open_scene
+from tests.io.packing import flags, forms, unfit
 from tests.io.reading import left_out, names, noise, physical, whole
 from tests.support import ROOT, read, write_scene
 
@@ -103,3 +104,28 @@ def test_collection_1_surface_reflectance_keeps_its_zeros(tmp_path):
     scene = open_scene([tmp_path])
     assert_allclose(physical(scene.source)[1:], values / 10000)
     assert scene.level == "level-2"
+
+
+def test_gap_masks_are_no_bands_and_keep_their_pixels_out_of_the_fit(tmp_path):
+    (folder := tmp_path / "scene").mkdir()
+    start = folder / "LE07_L1TP_107068_20220310_20220405_02_T1"
+    for number, label in enumerate(("B1", "B4", "B6_VCID_1")):
+        write_scene(f"{start}_{label}.TIF", noise(1, dtype="uint8"))
+        write_scene(f"{start}_GM_{label}.TIF", flags((0, number, 5, 0), clear=1))
+    for inputs in [*forms(folder), sorted(folder.iterdir())]:
+        scene = open_scene(inputs)
+        assert [band.name for band in scene.catalog] == ["B1", "B4", "B6_VCID_1"]
+        assert unfit(scene) == [[0, 5], [1, 5]]
+
+
+def test_real_gap_masks_and_saturation_flags(scenes):
+    (archive,) = (scenes / "l7_c2_slcoff_tar").glob("*.tar")
+    scene = open_scene([archive])
+    assert names(scene.source) == ["B1", "B2", "B3", "B4", "B5", "B7"]
+    name = "LE07_L1TP_107068_20220310_20220405_02_T1"
+    gaps = read(f"/vsitar/{archive}/data/{name}/{name}_GM_B4.TIF")[0] == 0
+    fitted = whole(scene.source).fitted
+    assert fitted.any() and not fitted[gaps].any()
+    folder = scenes / "l5_c2_l2_tiny"
+    saturated = read(next(folder.glob("*RADSAT.TIF")))[0] != 0
+    assert_array_equal(whole(open_scene([folder]).defects).values[0], saturated)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rspca.errors import RspcaError
 from rspca.io.opening.scenes import open_scene
+from tests.io.packing import flags, unfit
 from tests.io.reading import left_out, names, physical, transform, whole
 from tests.support import write_scene
 
@@ -96,3 +97,31 @@ def test_damaged_metadata_is_refused(tmp_path):
         (safe / "MTD_MSIL1C.xml").write_text(text)
         with pytest.raises(RspcaError, match="MTD_MSIL1C"):
             open_scene([safe])
+
+
+def test_a_folder_inside_a_safe_has_the_safes_metadata_and_clouds(tmp_path):
+    scene = open_scene(list(write_safe(tmp_path, "L2A").rglob("R10m")))
+    assert_allclose(physical(scene.source)[0], 0.1099)
+    assert [0, 0] in unfit(scene)
+
+
+def test_saturated_pixels_and_all_that_they_are_blended_into_stay_out_of_the_fit(tmp_path):
+    safe = write_safe(tmp_path, "L1C")
+    band = next(safe.rglob("*B11.jp2"))
+    write_scene(
+        band,
+        flags((0, 2, 2, 65535), shape=(6, 6), dtype="uint16", clear=3000),
+        transform=transform(20),
+    )
+    block = whole(open_scene([safe], bands=["B02", "B11"]).source)
+    assert block.valid is None
+    assert_array_equal(block.fit, block.values[1] == 3000)
+    assert unfit(open_scene([safe], bands=["B02", "B12"])) == []
+
+
+def test_level_1c_has_clouds_and_cirrus_in_a_mask(tmp_path):
+    safe = write_safe(tmp_path, "L1C")
+    (folder := next(safe.rglob("IMG_DATA")).with_name("QI_DATA")).mkdir()
+    mask = flags((0, 0, 0, 1), (1, 0, 1, 1), (2, 1, 0, 1), count=3, shape=(2, 2))
+    write_scene(folder / "MSK_CLASSI_B00.jp2", mask, transform=transform(60))
+    assert unfit(open_scene([safe], bands=["B01"])) == [[0, 0], [0, 1]]

@@ -1,8 +1,14 @@
+import pickle
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 from rspca.errors import RspcaError
 from rspca.io.opening.scenes import open_scene
+from tests.io.packing import centres, flags, forms, unfit
 from tests.io.reading import left_out, noise, physical, whole
 from tests.support import write_scene
 
@@ -50,3 +56,42 @@ def test_level_1b_puts_vnir_before_swir(tmp_path):
     write_metadata(tmp_path, 5)
     np.testing.assert_array_equal(whole(open_scene([tmp_path]).source).values, values)
     assert open_scene([swir]).catalog[0].wavelength == 700.5
+
+
+def test_the_portals_archive_of_archives(tmp_path):
+    (folder := tmp_path / NAME).mkdir()
+    values = noise(4, dtype="int16")
+    write_scene(folder / f"{NAME}-SPECTRAL_IMAGE.TIF", values)
+    write_scene(folder / f"{NAME}-QL_QUALITY_TESTFLAGS.TIF", flags((0, 1, 1, 8), (0, 2, 2, 32)))
+    write_metadata(folder, 4)
+    (order := tmp_path / "order").mkdir()
+    Path(shutil.make_archive(str(order / NAME), "zip", tmp_path, NAME)).rename(
+        order / f"{NAME}.ZIP"
+    )
+    for inputs in forms(order):
+        scene = open_scene(inputs)
+        assert (centres(scene), unfit(scene)) == ([500.5, 600.5, 700.5, 800.5], [[2, 2]])
+        assert_array_equal(whole(pickle.loads(pickle.dumps(scene.source))).values, values)
+    assert scene.files == (Path(inputs[0]),)
+
+
+def test_desis_spells_its_metadata_and_its_clouds_otherwise(tmp_path):
+    (folder := tmp_path / "desis").mkdir()
+    name, values = "DESIS-HSI-L2A-DT0707652640_011-20220404T193259-V0220", noise(3, dtype="int16")
+    write_scene(folder / f"{name}-SPECTRAL_IMAGE.tif", values)
+    write_scene(
+        folder / f"{name}-QL_QUALITY-2.tif", flags(*[(n, 0, n, 1) for n in range(10)], count=10)
+    )
+    bands = "".join(
+        f"<band><wavelengthCenterOfBand>{400 + n}</wavelengthCenterOfBand>"
+        "<wavelengthWidthOfBand>3.5</wavelengthWidthOfBand><gainOfBand>0.0001</gainOfBand>"
+        "<offsetOfBand>0</offsetOfBand></band>"
+        for n in (1, 2, 3)
+    )
+    main = folder / f"{name}-METADATA.xml"
+    main.write_text(f"<hsi_doc><bandCharacterisation>{bands}</bandCharacterisation></hsi_doc>")
+    for inputs in forms(folder, main):
+        scene = open_scene(inputs)
+        assert (centres(scene), scene.catalog[0].fwhm) == ([401, 402, 403], 3.5)
+        assert unfit(scene) == [[0, 0], [0, 5], [0, 6]]
+        np.testing.assert_allclose(physical(scene.source), values / 1e4)
