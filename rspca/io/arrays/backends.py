@@ -1,12 +1,13 @@
 """Listing and reading the arrays of each format: HDF5 by h5py, NetCDF-3 by SciPy, Zarr by zarr.
 
-No file is held open between reads, so these pickle, and any number of them can be in use.
+HDF5 and NetCDF-3 files are opened anew for each read, so any number of them can be in use.
 """
 
 from __future__ import annotations
 
 import base64
 import itertools
+import math
 import re
 import struct
 import zlib
@@ -18,11 +19,11 @@ from typing import Any
 
 import numpy as np
 
+from rspca.io.arrays.chunked import Key, overlaps, shape_of
 from rspca.io.arrays.formats import zarr_root
 from rspca.io.locations import natural_order
 from rspca.kernels import Array
 
-Key = tuple[slice, ...]  # with a start and a stop for each dimension, and no step
 # What NetCDF leaves in samples that were never written.
 _DEFAULT_FILL = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": -32767, "i4": -2147483647}
 _BOOKKEEPING = re.compile("DIMENSION_LIST|REFERENCE_LIST|CLASS|NAME|_Netcdf4.*|_NCProperties")
@@ -155,30 +156,24 @@ def _filters(item: Any) -> list[int]:
 
 def _inflated(item: Any, key: Key) -> Array:
     """Part of a deflated array. HDF5 would inflate it under a lock that all threads share."""
-    out = np.empty([part.stop - part.start for part in key], item.dtype)
+    out = np.empty(shape_of(key), item.dtype)
     chunks, width, shuffled = item.chunks, out.itemsize, item.shuffle
-    for inside in item.iter_chunks(key):
-        corner = tuple(part.start // size * size for part, size in zip(inside, chunks, strict=True))
-        here = _counted_from(inside, [part.start for part in key])
+    for corner, there, here in overlaps(key, chunks):
         try:
-            skipped_filters, stored = item.id.read_direct_chunk(corner)
+            irregular, stored = item.id.read_direct_chunk(corner)  # with a filter skipped
         except RuntimeError:  # never written
-            skipped_filters = True
-        if skipped_filters:
-            out[here] = item[inside]
+            irregular = True
+        if irregular:
+            spans = zip(corner, there, strict=True)
+            out[here] = item[tuple(slice(at + span.start, at + span.stop) for at, span in spans)]
             continue
-        raw = np.frombuffer(zlib.decompress(stored, bufsize=int(np.prod(chunks)) * width), "u1")
-        there = _counted_from(inside, corner)
+        raw = np.frombuffer(zlib.decompress(stored, bufsize=math.prod(chunks) * width), "u1")
         if shuffled:  # the first bytes of all samples, then the second bytes, and so on
             for place, plane in enumerate(raw.reshape(width, *chunks)):
                 out[..., None].view("u1")[here][..., place] = plane[there]
         else:
             out[here] = raw.view(out.dtype).reshape(chunks)[there]
     return out
-
-
-def _counted_from(key: Key, corner: Sequence[int]) -> Key:
-    return tuple(slice(p.start - at, p.stop - at) for p, at in zip(key, corner, strict=True))
 
 
 class Zarr:

@@ -92,11 +92,11 @@ def per_band(array: xarray.DataArray, dim: Hashable | None, names: str) -> list[
     for name, coordinate in array.coords.items():
         fits = coordinate.dims == (dim,) or (coordinate.ndim == 0 and count == 1)
         if fits and re.fullmatch(names, str(name), re.IGNORECASE):
-            return _items(coordinate.values)
+            return items_of(coordinate.values)
     numbers = _numbers(array)
     for name, value in array.attrs.items():
         if value is not None and re.fullmatch(names, str(name), re.IGNORECASE):
-            items = _items(value)
+            items = items_of(value)
             if len(numbers) == count and max(numbers) <= len(items):
                 return [items[number - 1] for number in numbers]
             if len(items) == count:
@@ -113,7 +113,8 @@ def iso_times(values: Any) -> list[str | None]:
     return [text.removesuffix("T00:00:00") or None for text in texts]
 
 
-def _items(value: Any) -> list[Any]:
+def items_of(value: Any) -> list[Any]:
+    """An array or a single value as a list of Python's numbers and strings."""
     items = np.ravel(value)
     if items.dtype == "float32":  # by way of text, so that 0.0001 stays 0.0001
         return [float(str(item)) for item in items]
@@ -135,10 +136,10 @@ def _bands_along(array: xarray.DataArray, dim: Hashable | None) -> list[Band]:
     every, names = _in_file(array), per_band(array, dim, "long_name|band_names?")
     every = every if len(_numbers(array)) == count else []
     in_file = [every[number - 1] for number in _numbers(array)] if every else []
-    given = _items(array.attrs.get("long_name", ()))
+    given = items_of(array.attrs.get("long_name", ()))
     if every and len(given) == count and given != [b.name if b.described else None for b in every]:
         names = given  # not the file's, so the user gave them, in the order of now
-    names = [a if isinstance(a, str) else b for a, b in zip(_items(labels), names, strict=True)]
+    names = [a if isinstance(a, str) else b for a, b in zip(items_of(labels), names, strict=True)]
     facts = zip(
         in_file or [Band(f"band {index + 1}", described=False) for index in range(count)],
         names,

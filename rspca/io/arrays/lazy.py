@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 import warnings
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +17,7 @@ from xarray.core import indexing
 
 from rspca.errors import RspcaError
 from rspca.io.arrays.backends import BACKENDS, Node
+from rspca.io.arrays.chunked import Key, Unpacked, temporary_folder
 from rspca.io.arrays.formats import format_of
 from rspca.io.locations import file_name, is_path, redact, safe_name
 from rspca.io.raster.handles import FILTERING, Handles
@@ -41,6 +39,7 @@ class ArrayFile:
             raise RspcaError(refusal or f"{self.shown} is not NetCDF or HDF5. Check its suffix.")
         self._backend = BACKENDS[self.format](str(self.path))
         self._stamp = self._status()
+        self._unpacked: dict[str, Unpacked] = {}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Another machine makes a copy of its own.
@@ -48,9 +47,7 @@ class ArrayFile:
         return super().__reduce_ex__(protocol) if local else (_fetched, (self.location,))
 
     def _copy(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="rspca-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        path = Path(folder) / safe_name(file_name(self.location))
+        path = temporary_folder(self) / safe_name(file_name(self.location))
         with Handles(self.location).borrow(), FILTERING, warnings.catch_warnings(action="ignore"):
             rasterio.shutil.copyfiles(self.location, path)
         return path
@@ -67,6 +64,8 @@ class ArrayFile:
             )
         try:
             yield
+        except RspcaError:
+            raise
         except Exception as error:  # each library and each of its codecs has errors of its own
             reason = str(error).partition("\n")[0].rstrip(".")
             advice = (
@@ -82,9 +81,16 @@ class ArrayFile:
         with self._failures(), FILTERING, warnings.catch_warnings(action="ignore"):
             return list(self._backend.nodes())
 
-    def read(self, path: str, key: tuple[slice, ...]) -> Array:
+    def read(self, path: str, key: Key) -> Array:
         with self._failures():
-            return self._backend.read(path, key)
+            unpacked = self._unpacked.get(path)
+            return unpacked(key) if unpacked else self._backend.read(path, key)
+
+    def unpack(self, node: Node) -> None:
+        """From now on, decode each of the array's chunks only once."""
+        if node.chunks and node.path not in self._unpacked:
+            read = partial(self._backend.read, node.path)
+            self._unpacked[node.path] = Unpacked(read, node.shape, node.chunks)
 
 
 @lru_cache(8)
@@ -120,13 +126,7 @@ def lazy_variable(file: ArrayFile, node: Node) -> xarray.Variable:
     """
     assert node.dtype is not None
     dtype, attrs = np.dtype(node.dtype), dict(node.attrs)
-    dtype = (
-        np.dtype(dtype.name)
-        if dtype.kind in "iuf"
-        else np.dtype("O")
-        if dtype.kind == "T"
-        else dtype
-    )
+    dtype = np.dtype("O") if dtype.kind == "T" else dtype.newbyteorder("=")
     if dtype.kind == "i" and str(attrs.pop("_Unsigned", "")).lower() == "true":
         dtype = np.dtype(f"u{dtype.itemsize}")
         for key in attrs.keys() & _SIGNED_KEYS:

@@ -16,7 +16,7 @@ import xarray
 
 from rspca.errors import RspcaError, listed
 from rspca.io.arrays.axes import Axes, Data, find_axes, images, is_geographic, position
-from rspca.io.arrays.labels import WAVELENGTH
+from rspca.io.arrays.labels import WAVELENGTH, items_of
 from rspca.io.arrays.lazy import ArrayFile, lazy_variable
 from rspca.io.arrays.placement import grid_mapping_name
 from rspca.io.arrays.source import ArraySource
@@ -25,6 +25,7 @@ from rspca.io.raster.dataset import Raster, RasterSource
 from rspca.io.raster.handles import FILTERING
 from rspca.sources.limits import check_size
 
+LARGEST_TILE = 64 * 2**20  # bytes that reading all bands of one chunk's pixels may take
 _COORDINATES = re.compile(
     rf"{WAVELENGTH}|fwhm|bbl|good_wavelengths|band_names?|x|y|lat|latitude|lon|longitude",
     re.IGNORECASE,
@@ -39,9 +40,8 @@ class Store:
         self.location, nodes = self._file.shown, self._file.nodes()
         self.groups = {node.path: node.attrs for node in nodes if node.dtype is None}
         self.attrs: dict[str, Any] = self.groups.get("", {})
-        self.variables = {
-            node.path: lazy_variable(self._file, node) for node in nodes if node.dtype is not None
-        }
+        self._nodes = {node.path: node for node in nodes if node.dtype is not None}
+        self.variables = {path: lazy_variable(self._file, n) for path, n in self._nodes.items()}
         self._decoded: dict[str, xarray.Variable] = {}
         source = local_file(location)
         self.files = (source.absolute(),) if source else ()
@@ -63,12 +63,9 @@ class Store:
             and not (_COORDINATES.fullmatch(name) or name.endswith(("_bnds", "_bounds")))
         ]
 
-    def text(self, path: str) -> str:
-        """A variable that holds one string; empty if the file has none of that name."""
-        found = np.ravel(self.variables[path].values)[:1].tolist() if path in self.variables else []
-        return "".join(
-            v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in found
-        )
+    def values(self, path: str) -> list[Any]:
+        """The numbers or strings of a small variable; none if the file does not have it."""
+        return items_of(self.variables[path].values) if path in self.variables else []
 
     def array(self, path: str, dims: Sequence[str] | None = None) -> xarray.DataArray:
         """A variable with the coordinates that belong to it, from whichever group they are in.
@@ -130,8 +127,13 @@ class Store:
             self._decoded[path] = decoded.variables["it"]
         return self._decoded[path]
 
-    def raster(self, data: Data, axes: Sequence[str] | None = None) -> Raster:
-        """Arrays of this file as a raster, turned so that north is up and east is right."""
+    def raster(
+        self, data: Data, axes: Sequence[str] | None = None, scattered: bool = False
+    ) -> Raster:
+        """Arrays of this file as a raster, turned so that north is up and east is right.
+
+        `scattered` says that reads will not follow the file's chunks.
+        """
         found = find_axes(data, axes)
         first = images(data, found)[0]
         data = data.isel(self._reversed(first, found)).assign_attrs({**self.attrs, **data.attrs})
@@ -139,8 +141,12 @@ class Store:
         source.location, source.files = self.location, self.files
         source.wavelength_origin = source.wavelength_origin and f"the {self._file.format} file"
         if chunks := first.encoding.get("preferred_chunks"):
-            stored = [chunks[dim] for dim in found]
-            source.layout = replace(source.layout, tile=tuple(stored), storage="compressed")
+            rows, columns = (min(chunks[dim], first.sizes[dim]) for dim in found)
+            if scattered or rows * columns * source.layout.pixel_bytes > LARGEST_TILE:
+                for array in images(data, found):
+                    self._file.unpack(self._nodes[array.encoding["path"]])
+            else:
+                source.layout = replace(source.layout, tile=(rows, columns), storage="compressed")
         grid = source.layout.grid
         path = first.encoding.get("path", "")
         if not grid.transform and path.startswith("HDFEOS/GRIDS/"):

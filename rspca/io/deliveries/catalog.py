@@ -5,10 +5,14 @@ from rspca.io.deliveries import (
     aster,
     bandfiles,
     dlr,
+    emit,
     hls,
     landsat,
     maxar,
+    neon,
+    pace,
     planet,
+    prisma,
     sen2r,
     sentinel2,
     snap,
@@ -16,6 +20,10 @@ from rspca.io.deliveries import (
 )
 
 READERS = (
+    emit.READER,
+    neon.READER,
+    pace.READER,
+    prisma.READER,
     dlr.READER,
     aster.READER,
     planet.READER,

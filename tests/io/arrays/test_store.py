@@ -1,5 +1,6 @@
 """NetCDF, HDF5 and Zarr files, written by other libraries than those that read them."""
 
+import gc
 import pickle
 import shutil
 import struct
@@ -22,6 +23,8 @@ from rasterio.crs import CRS
 
 import rspca.xarray
 from rspca import RspcaError
+from rspca.io.arrays.backends import Hdf5, Zarr
+from rspca.io.arrays.chunked import shape_of
 from rspca.io.opening.scenes import open_scene
 from rspca.sources.grid import Window
 from tests import oracles
@@ -113,6 +116,23 @@ def test_deflated_hdf5_with_chunks_that_were_never_written(dtype, filters, tmp_p
     assert_array_equal(physical(open_scene([tmp_path / "a.h5"], nodata="none").source), expected)
 
 
+@pytest.mark.parametrize("kind", ["deflated", "zarr3"])
+def test_large_chunks_are_decoded_once_and_leave_no_file(kind, tmp_path, monkeypatch):
+    path, decoded, backend = saved(labelled(), tmp_path, kind), [], Zarr if "zarr" in kind else Hdf5
+    plain = backend.read
+    monkeypatch.setattr(backend, "read", lambda *given: decoded.append(given) or plain(*given))
+    monkeypatch.setattr("rspca.io.arrays.store.LARGEST_TILE", 100)
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    scene = open_scene([path])
+    assert_array_equal(physical(scene.source, (3, 4)), CUBE)
+    assert sum(np.prod(shape_of(key)) for _, name, key in decoded if name == "r") == CUBE.size
+    assert any(temporary.iterdir())
+    del scene
+    gc.collect()
+    assert not any(temporary.iterdir())
+
+
 @pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
 def test_bare_arrays_need_their_axes_said(name, tmp_path):
     stored, path = CUBE.transpose(1, 0, 2), tmp_path / name
@@ -131,10 +151,11 @@ def test_bare_arrays_need_their_axes_said(name, tmp_path):
 def test_what_gdal_wrote_is_read_as_gdal_reads_it(driver, placed, tmp_path):
     place = {} if placed else {"crs": None, "transform": None}
     place["nodata"] = CUBE[0, 0, 0] if driver == "netCDF" else None
-    tiff = write_scene(tmp_path / "a.tif", CUBE, **place)
+    values = CUBE if driver == "netCDF" else CUBE[:1]  # or GDAL loses the CRS
+    tiff = write_scene(tmp_path / "a.tif", values, **place)
     copy = tmp_path / ("b.nc" if driver == "netCDF" else "b.zarr")
     if driver == "Zarr":
-        write_scene(copy, CUBE, driver=driver, **place)
+        write_scene(copy, values, driver=driver, **place)
     else:
         rasterio.shutil.copy(tiff, copy, driver=driver)
     ours, theirs = open_scene([copy]), open_scene([tiff])
