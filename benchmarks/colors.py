@@ -22,6 +22,7 @@ CHOSEN_ON = {
     "Landsat 5, Pará": ("l5_para_1988", {}),
     "Landsat 7, Taizhou 2000": ("l7_taizhou_pair/2000TM", {}),
     "Landsat 7, Pennsylvania in July": ("l7_pennsylvania_pair/etm_2002-07-20.tif", {}),
+    "Landsat 7, Pennsylvania in November": ("l7_pennsylvania_pair/etm_2002-11-25.tif", {}),
     "Landsat 8, Hesse": ("l8_tiny_mtl", {}),
     "Landsat 5, dry land and cloud": ("l5_c2_l2_tiny", {}),
     "Sentinel-2, half sea": ("s2_l1c_13band", {}),
@@ -31,7 +32,6 @@ CHOSEN_ON = {
 OTHERS = {
     "Landsat 7, Talca": ("l7_slcoff_talca/talca.tif", {}),
     "Landsat 7, Taizhou 2003": ("l7_taizhou_pair/2003TM", {}),
-    "Landsat 7, Pennsylvania in November": ("l7_pennsylvania_pair/etm_2002-11-25.tif", {}),
     "Landsat 7, Hesse": ("l7_tiny_mtl", {}),
     "AVIRIS, Jasper Ridge": ("aviris_jasper/jasper.tif", {}),
     "EnMAP, Potsdam": ("enmap_potsdam/enmap_potsdam_mosaic.tif", {}),

@@ -5,6 +5,7 @@ nearest to three brightnesses of fixed meaning, and spread it a little to use mo
 """
 
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 
@@ -22,7 +23,9 @@ RICH = np.array([[0, 0, 0, 1, 0.1], [0, 0.2, 0.8, 0.35, 0.4], [0.8, 0.2, 0, 0, 0
 PLAIN = np.array([[0, 0, 0, 1, 0.0], [0, 0.2, 0.8, 0.00, 0.3], [0.8, 0.2, 0, 0, 0]])
 SPREAD = 0.2  # of `decorrelate`, where 0.5 would leave no correlation
 LEAF_HUES = 28, 42  # degrees in CIELAB, where pure red has 40
-NO_LEAVES = 20  # degrees; greenest pixels that stay this far from those hues are bare ground
+LEAF_CHROMA = 0.8  # at least, as a share of that in standard false colour
+STANDARD = np.array([835, 660, 560])  # nm
+NO_LEAVES = 20.0  # greenest pixels that miss that hue and chroma by more are bare ground
 FEWEST_PIXELS, MOST_PIXELS = 20, 8000  # on which hues are tried
 
 
@@ -47,7 +50,9 @@ def orient(
     if (blue or green) and red and infrared:
         pixels = _thinned(sample)
         brightness = group_weights(covariance, ranges, keep_signs=False)
-        mix = _false_color(channels, brightness, covariance, pixels, _greenest(pixels, wavelengths))
+        bands, centres = np.array(list(wavelengths)), np.array(list(wavelengths.values()))
+        standard = pixels[bands[np.abs(centres - STANDARD[:, None]).argmin(axis=1)]]
+        mix = _false_color(channels, brightness, covariance, pixels, standard)
     else:
         natural = max(wavelengths.values(), default=np.inf) <= 700
         mix = _toward(channels, groups, covariance, 0 if natural else SPREAD)
@@ -64,9 +69,13 @@ def _toward(channels: Array, targets: Array, covariance: Array, spread: float) -
 
 
 def _false_color(
-    channels: Array, brightness: Array, covariance: Array, pixels: Array, leaves: Array
+    channels: Array, brightness: Array, covariance: Array, pixels: Array, standard: Array
 ) -> Array:
-    """The RICH mix of the brightnesses, with as little of the PLAIN as makes the `leaves` red."""
+    """The RICH mix of the brightnesses, changed as little as makes the greenest pixels red.
+
+    Orange is met by blending in the PLAIN mix, and pink by taking red out of blue. `standard`
+    holds the `pixels` in the three bands of standard false colour.
+    """
 
     def mixed(shares: Array, among: Array) -> Array:
         weights = _toward(channels, shares @ _at_unit_variance(brightness, among), among, SPREAD)
@@ -80,10 +89,20 @@ def _false_color(
     if ground.shape[1] < FEWEST_PIXELS:
         return rich
     plain = mixed(PLAIN, np.cov(ground))
-    blends = [rich + share * (plain - rich) for share in np.linspace(0, 1, 17)]
-    hues = np.array([_hue(blend @ pixels, leaves) for blend in blends])
-    misses = np.abs(hues - hues.clip(*LEAF_HUES))
-    return blends[misses.argmin()] if misses.min() < NO_LEAVES else rich
+    leaves = _greenest(*standard[:2])
+    chroma = LEAF_CHROMA * abs(_color(standard, leaves))
+    best, least = rich, NO_LEAVES
+    for less_blue, share in product(np.linspace(0, 0.5, 6), np.linspace(0, 1, 17)):
+        mix = rich + share * (plain - rich)
+        mix[2] -= less_blue * mix[0]
+        color = _color(mix @ pixels, leaves)
+        hue = np.angle(color, deg=True)
+        miss = abs(hue - np.clip(hue, *LEAF_HUES)) + max(chroma - abs(color), 0)
+        if miss == 0:
+            return mix
+        if miss < least - 1:  # a smaller gain is not worth a larger change
+            best, least = mix, miss
+    return best
 
 
 def _at_unit_variance(weights: Array, covariance: Array) -> Array:
@@ -96,16 +115,14 @@ def _thinned(sample: Array) -> Array:
     return sample[:, keys.argsort()[:: -(-len(keys) // MOST_PIXELS)]]
 
 
-def _greenest(pixels: Array, wavelengths: Mapping[int, float]) -> Array:
+def _greenest(infrared: Array, red: Array) -> Array:
     """Flag the tenth of the pixels with the highest NDVI, among those bright in the infrared."""
-    bands, centres = np.array(list(wavelengths)), np.array(list(wavelengths.values()))
-    infrared, red = pixels[bands[np.abs(centres - [[835], [660]]).argmin(axis=1)]]
     greenness = np.where(infrared >= np.median(infrared), np.arctan2(infrared, red), -np.pi)
     return greenness >= np.percentile(greenness, 90)
 
 
-def _hue(values: Array, chosen: Array) -> float:
-    """The typical hue of the `chosen` pixels, once the (3, pixel) values are stretched."""
+def _color(values: Array, chosen: Array) -> complex:
+    """The median a + ib in CIELAB of the `chosen` pixels, once (3, pixel) values are stretched."""
     low, high = stretch_limits(values, PERCENTS).T[:, :, None]
-    _, a, b = np.median(cielab(((values[:, chosen] - low) / (high - low)).clip(0, 1)), axis=1)
-    return float(np.degrees(np.arctan2(b, a)))
+    colors = cielab(((values[:, chosen] - low) / (high - low)).clip(0, 1))
+    return complex(*np.median(colors[1:], axis=1))

@@ -42,6 +42,12 @@ def test_leaves_are_red_and_the_sea_is_blue_whatever_the_bands(bands, short_wave
     assert blue > green and blue > 3 * red
 
 
+def test_fields_that_are_pink_in_false_colour_are_red():
+    cube = read(SENTINEL2)[:, 128:256, 256:].astype(float)
+    assert score(cube, MSI, false_color(cube, MSI)).hue < 0
+    assert_red_leaves(cube, MSI, picture_of(cube, MSI))
+
+
 def test_cloud_is_white_and_leaves_stay_red():
     cube = read(OLINDA)[:, ::2, ::2].astype(float)
     cover = np.zeros(cube.shape[1:])
@@ -54,7 +60,7 @@ def test_cloud_is_white_and_leaves_stay_red():
 
 def test_visible_light_keeps_its_natural_colours():
     cube, wavelengths = read(AVIRIS)[:30].astype(float), np.linspace(400, 686, 30)
-    natural = cube[[26, 15, 6]].reshape(3, -1)
+    natural = cube.reshape(3, 10, -1).mean(axis=1)[::-1]
     likeness = np.corrcoef(picture_of(cube, wavelengths).reshape(3, -1), natural)[:3, 3:]
     assert np.diag(likeness).min() > 0.97 and likeness.argmax(axis=1).tolist() == [0, 1, 2]
 
