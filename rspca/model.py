@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rspca.errors import RspcaError
 from rspca.files import Staging
 from rspca.kernels import Array
 from rspca.kernels.fit.basis import TERMS
+from rspca.kernels.fit.groups import COLOR_OF
 
 VERSION = 1
 MODEL_TAG = "RSPCA_MODEL"
@@ -23,7 +24,6 @@ LARGEST_FILE = 256_000_000  # bytes; every component of 2,000 bands takes about 
 Vector = tuple[float, ...]
 Matrix = tuple[Vector, ...]
 Positive = Annotated[float, Field(gt=0)]
-_COLOR_OF = {"infrared": "red", "visible": "green", "ultraviolet": "blue"}
 
 
 class _Frozen(BaseModel):
@@ -37,8 +37,7 @@ class ModelBand(_Frozen):
     wavelength: float | None = None  # nm
     fwhm: float | None = None
     unit: str | None = None
-    # The colour that its group starts in. Some stored models name the groups by their waves.
-    group: Annotated[str, AfterValidator(lambda name: _COLOR_OF.get(name, name))] | None = None
+    group: str | None = None
     tags: dict[str, str] = {}
 
 
@@ -230,7 +229,7 @@ class Model(_Frozen):
             [
                 band.name,
                 f"{band.wavelength:g}" if band.wavelength else "",
-                band.group or "",
+                COLOR_OF.get(band.group, ""),
                 f"{mean:.5g}",
                 *(f"{value:+.3f}" for value in loading),
             ]

@@ -44,7 +44,7 @@ def test_a_stored_model_keeps_its_colours(tmp_path):
     low, high = np.array(json.loads(STORED.read_text())["stretch"]).T[..., None, None]
     expected = (read(FORMATS[0] / "channels.tif") - low) / (high - low)
     assert_allclose(read(output), expected.clip(0, 1) * 255, atol=0.51)
-    assert column(facts, "group") == ["blue", "green", "green", "red", "red", "red"]
+    assert column(facts, "color") == ["blue", "green", "green", "red", "red", "red"]
 
 
 @given(

@@ -7,7 +7,7 @@ from typing import Any
 
 from rspca.files import Staging
 from rspca.io.locations import is_path, redact
-from rspca.kernels.fit.groups import NAMES, group_bands
+from rspca.kernels.fit.groups import COLOR_OF, NAMES, group_bands
 from rspca.pipeline.runner import open_input
 from rspca.settings.options import Reading
 from rspca.sources.scene import Scene
@@ -44,6 +44,7 @@ def describe(inputs: Sequence[str], reading: Reading) -> dict[str, Any]:
         "missing": list(scene.missing),
         "bands": [
             {"name": band.name, "wavelength": band.wavelength, "group": groups.get(band.name)}
+            | {"color": COLOR_OF.get(groups.get(band.name))}
             | {key: getattr(band, key) for key in ("fwhm", "scale", "offset", "unit", "left_out")}
             for band in scene.catalog
         ],

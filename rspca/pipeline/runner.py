@@ -171,7 +171,7 @@ def summarise(run: Run, pipeline: Pipeline) -> Summary:
         bands = model.bands if model else (results.raster or run.source).layout.bands
         summary["scene"] = run.name
         summary["bands"] = [
-            {"name": band.name, "wavelength": band.wavelength, "group": None}
+            {"name": band.name, "wavelength": band.wavelength, "group": None, "color": None}
             | results.bands.get(band.name, {})
             for band in map(results.in_scene, bands)
         ]

@@ -11,6 +11,7 @@ from rspca.engine.passes import Job
 from rspca.errors import RspcaError, listed
 from rspca.kernels import Array
 from rspca.kernels.fit import basis, pca
+from rspca.kernels.fit.groups import COLOR_OF
 from rspca.kernels.fit.misfit import error_sums
 from rspca.kernels.fit.moments import Moments, block_moments, merge_moments
 from rspca.kernels.fit.project import PERCENTS, stretch_limits
@@ -226,7 +227,8 @@ def publish(
     if model.iterations is not None:
         run.results.summary["iterations"] = model.iterations
     if any(band.group for band in model.bands):
-        run.results.record(model.bands, group=[band.group for band in model.bands])
+        groups = [band.group for band in model.bands]
+        run.results.record(model.bands, group=groups, color=map(COLOR_OF.get, groups))
     if transform is model.channels and run.reads == "scene":
         run.results.summary["colors"] = legend(model)
     if transform is model.channels and not run.given:
@@ -235,7 +237,7 @@ def publish(
 
 def _record_losses(run: Run, model: Model) -> None:
     """What the channels leave of the scene that they were fitted on."""
-    if run.reads == "scene":
+    if run.reads == "scene" and model.transform.method != "bands":
         covariance, count = model_covariance(run, model), model.pixels_used
         left = unexplained(covariance, model.transform.forward)
         run.results.record(model.bands, rmse=np.sqrt(left * (count - 1) / count) * model.scales)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rspca.errors import listed
 from rspca.kernels import Array
-from rspca.kernels.fit.groups import NAMES
+from rspca.kernels.fit.groups import COLORS
 from rspca.model import Model
 
 # Each kind of light, and the wavelength in nm below which it lies.
@@ -31,13 +31,13 @@ def legend(model: Model) -> dict[str, str]:
     assert model.channels
     channels = model.channels
     if channels.method == "pca":
-        return dict(zip(NAMES, channels.names, strict=True))
+        return dict(zip(COLORS, channels.names, strict=True))
     if channels.method == "ycrcb":
-        return dict.fromkeys(NAMES, "a mix of PC1, PC2 and PC3")
+        return dict.fromkeys(COLORS, "a mix of PC1, PC2 and PC3")
     weights = channels.forward / model.scales
     spread = np.where(np.any(model.variances), np.sqrt(model.variances), 1)
     parts = weights if channels.method == "bands" else weights * spread
-    return {color: _contents(model, row) for color, row in zip(NAMES, parts, strict=True)}
+    return {color: _contents(model, row) for color, row in zip(COLORS, parts, strict=True)}
 
 
 def _contents(model: Model, parts: Array) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.fit import basis
+from rspca.kernels.fit.groups import COLORS
 from rspca.kernels.fit.project import project
 from rspca.kernels.missing import physical
 from rspca.model import MODEL_TAG, Model, Transform
@@ -16,7 +17,6 @@ from rspca.sources.grid import Window
 from rspca.sources.source import Band, Block, Layout, Source, physical_block
 from rspca.sources.tags import CONTENT_TAG
 
-COLORS = ("red", "green", "blue")
 # Dataset tags that describe the input's bands or stored values, in lower case.
 STALE_TAGS = (
     "band_", "wavelength", "fwhm", "bbl", "netcdf_dim", "scale_factor", "add_offset", "_fillvalue",

@@ -53,7 +53,7 @@ class GroupPca(Stage):
     def apply(self, run: Run) -> None:
         import numpy as np
 
-        from rspca.kernels.fit.groups import NAMES
+        from rspca.kernels.fit.groups import COLORS, NAMES
         from rspca.kernels.fit.refine import group_weights
         from rspca.runtime import fitting
 
@@ -81,7 +81,7 @@ class GroupPca(Stage):
             band.model_copy(update={"group": member.get(i)}) for i, band in enumerate(model.bands)
         ]
         weights = group_weights(fitting.model_covariance(run, model), groups, self.keep_signs)
-        model = fitting.with_channels(run, model.replace(bands=bands), "groups", NAMES, weights)
+        model = fitting.with_channels(run, model.replace(bands=bands), "groups", COLORS, weights)
         run.results.groups = model
         fitting.go_on_with(run, model)
 

@@ -60,7 +60,7 @@ def test_values_may_be_negative(tmp_path):
 def test_info_describes_the_bands():
     facts = summary("info", SENTINEL2)
     assert column(facts, "wavelength")[:4] == [490, 560, 665, 705]
-    assert column(facts, "group")[:4] == ["blue", "green", "green", "red"]
+    assert column(facts, "group")[:4] == ["ultraviolet", "visible", "visible", "infrared"]
     assert "B8A" in invoke("info", SENTINEL2).stdout
 
 

@@ -72,7 +72,8 @@ def test_picture_is_the_stretched_channels_and_only_missing_pixels_are_masked(tm
 def test_named_groups(tmp_path):
     groups = "--ir", "B4", "--visible", "3,b2", "--uv", "400-500nm"
     facts = summary("composite", OLINDA, "-o", tmp_path / "out.tif", *groups)
-    assert column(facts, "group") == ["blue", "green", "green", "red", None, None]
+    assert column(facts, "group") == ["ultraviolet", "visible", "visible", "infrared", None, None]
+    assert column(facts, "color") == ["blue", "green", "green", "red", None, None]
 
 
 def test_colors_pca_picks_and_negates(tmp_path):

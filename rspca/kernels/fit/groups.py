@@ -8,7 +8,10 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.fit.pca import spreads
 
-NAMES = ("red", "green", "blue")  # a group is named by the colour that shows it
+# The groups' keys in models and summaries. Other waves often stand in, so people see the colours.
+NAMES = ("infrared", "visible", "ultraviolet")
+COLORS = ("red", "green", "blue")
+COLOR_OF: dict[str | None, str] = dict(zip(NAMES, COLORS, strict=True))
 COLOR_WAVELENGTHS = {"red": 650.0, "green": 550.0, "blue": 470.0, "nir": 840.0}
 USUAL_STACK = (470.0, 550.0, 650.0, 840.0, 1650.0, 2200.0)  # nm, of four to six unknown bands
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rspca.kernels import Array
-from rspca.kernels.fit.groups import NAMES
+from rspca.kernels.fit.groups import COLOR_OF, COLORS
 from rspca.model import Model, Transform
 from rspca.report.charts.axis import FEW, BandAxis, unit_of
 from rspca.report.charts.canvas import (
@@ -111,9 +111,9 @@ def groups_chart(model: Model) -> Figure:
     figure, axes = panel("", f"mean ± std ({unit_of(model.bands)})")
     axis, means = BandAxis.of(model.bands), np.array(model.means)
     spread, few = np.sqrt(model.variances), len(means) <= FEW
-    groups = np.array([band.group or "none" for band in model.bands])
+    groups = np.array([COLOR_OF.get(band.group, "none") for band in model.bands])
     marks = {}
-    for name, color in zip((*NAMES, "none"), (*CHANNEL_COLORS, MUTED), strict=True):
+    for name, color in zip((*COLORS, "none"), (*CHANNEL_COLORS, MUTED), strict=True):
         if (own := groups == name).any():
             x, y = axis.places[own], means[own]
             axes.vlines(x, y - spread[own], y + spread[own], color, alpha=0.4, lw=3 if few else 1)

@@ -13,7 +13,7 @@ MOST_REGIONS = 200
 MOST_IMAGES = 8
 COLUMNS = {
     "name": "name",
-    "group": "group",
+    "color": "starts in",
     "time": "time",
     "wavelength": "wavelength (nm)",
     "noise_ratio": "noise ratio",
@@ -24,7 +24,7 @@ COLUMNS = {
     "rmse": "RMS error",
     "residual_ratio": "RMS / mean absolute",
 }
-WORDS = ("name", "group", "time")
+WORDS = ("name", "color", "time")
 
 
 def ranking(found: Findings) -> Iterator[Section]:

@@ -108,7 +108,7 @@ def test_pace_level_2_has_ultraviolet_bands_and_clouds(tmp_path):
     assert_allclose(physical(scene.source), CUBE * 2e-6 + 0.05)
     assert_on_the_swath(scene.grid)
     facts = summary("composite", path, "--no-clean", "-o", tmp_path / "out.tif")
-    assert column(facts, "group")[:3] == ["blue", "blue", "green"]
+    assert column(facts, "color")[:3] == ["blue", "blue", "green"]
     assert facts["pixels_used"] == 17 * 26
 
 
