@@ -35,7 +35,7 @@ def measure(run: Run) -> Statistics:
     if known.cloudy:
         share = known.cloudy / (known.cloudy + known.moments.count)
         run.results.summary["cloud_share"] = share
-        run.results.note(f"Cloud, cirrus and shadow cover {share:.1%} and stay out of the fit.")
+        run.results.note(f"Flagged pixels cover {share:.1%} and stay out of the fit.")
     run.results.summary["pixels_used"] = known.moments.count
     return known
 
@@ -91,7 +91,7 @@ def _why_empty(run: Run, found: Statistics) -> str:
     if found.moments.count:
         return f"{name} has only one valid pixel, and a fit needs more."
     if found.cloudy:
-        return f"{name} has no valid pixel free of cloud. Fit on another scene, and use --model."
+        return f"{name} has no valid pixel free of cloud and defects. Fit on another scene, and use --model."
     common = run.engine.reduce(source, _common_pixels, operator.add, "Looking for valid pixels")
     names = [band.name for band in source.layout.bands]
     where = f" inside {run.options.fit_on}" if run.options.fit_on else ""

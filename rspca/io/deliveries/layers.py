@@ -17,14 +17,14 @@ from rspca.io.raster.dataset import Raster
 from rspca.sources.flags import Rule
 
 _TABLES = json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))
-_KINDS = {kind: "|".join(patterns) for kind, patterns in _TABLES["kinds"].items()}
+_KINDS = {kind: re.compile("|".join(patterns), re.I) for kind, patterns in _TABLES["kinds"].items()}
 # The labels that providers give to such files, beside those of the bands.
-FILE_LABELS = f"{_KINDS['quality']}|[SV][AZ]A"
+FILE_LABELS = f"{_KINDS['quality'].pattern}|[SV][AZ]A"
 
 
 def kind_of(name: str) -> str | None:
     """What a layer is if it is no spectral band: "quality", "mask", "angle", "index"..."""
-    return next((k for k, names in _KINDS.items() if re.fullmatch(names, name, re.I)), None)
+    return next((k for k, names in _KINDS.items() if names.fullmatch(name)), None)
 
 
 def with_flags(delivery: Delivery, layers: Mapping[str, Callable[[], Raster]]) -> Delivery:
