@@ -10,7 +10,7 @@ from pathlib import Path
 from rspca.errors import RspcaError
 from rspca.io.archives import MEMBER, members, reading
 from rspca.io.arrays.formats import zarr_root
-from rspca.io.locations import in_name_order, is_path, stem
+from rspca.io.locations import file_name, in_name_order, is_path, stem
 from rspca.sources.limits import MAX_FILES
 
 _RASTER = re.compile(
@@ -20,10 +20,11 @@ _RASTER = re.compile(
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
 _PREVIEW = re.compile(
-    r"(?<![a-z])(preview|thumb(nail)?|browse|quicklook|TCI|PVI|QKL|layout|logo|icon)(?![a-z])"
+    r"(?<![a-z])(preview|thumb(nail)?|browse|quicklook|TCI|PVI|QKL)(?![a-z])"
     r"|(^|-)QL(_|$)|_VER$",
     re.IGNORECASE,
 )
+_DECORATION = re.compile(r"(LAYOUT|LOGO|^ICON_.*)\.(JPG|PNG)$")
 DEPTH = 6  # a folder of Sentinel-2 deliveries has its images this far down
 
 
@@ -36,7 +37,7 @@ def is_container(location: str) -> bool:
 
 def is_preview(file: str) -> bool:
     """Whether a file's name says that it is a picture for people to look at."""
-    return _PREVIEW.search(stem(file)) is not None
+    return bool(_PREVIEW.search(stem(file)) or _DECORATION.search(file_name(file)))
 
 
 def contents(location: str, depth: int = DEPTH) -> list[str]:

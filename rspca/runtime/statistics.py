@@ -91,7 +91,7 @@ def _why_empty(run: Run, found: Statistics) -> str:
     if found.moments.count:
         return f"{name} has only one valid pixel, and a fit needs more."
     if found.cloudy:
-        return f"{name} has no valid pixel free of cloud and defects. Fit on another scene, and use --model."
+        return f"{name} has only cloudy or flagged pixels. Fit on another scene, and use --model."
     common = run.engine.reduce(source, _common_pixels, operator.add, "Looking for valid pixels")
     names = [band.name for band in source.layout.bands]
     where = f" inside {run.options.fit_on}" if run.options.fit_on else ""

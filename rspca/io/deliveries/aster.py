@@ -68,7 +68,9 @@ def _open(files: list[str], request: Request) -> Delivery | None:
     if re.match("AST_0[57]", name, re.I):  # emissivity and surface reflectance
         bands = [entry.scaled(1e-3).band for entry in delivery.entries]
         return replace(delivery.with_bands(bands), scaling_origin="the product's fixed values")
-    return _as_radiance(delivery, request.beside(files[0])) if "1" in name[5] else delivery
+    if delivery.level == "level-1":
+        return _as_radiance(delivery, request.beside(files[0]))
+    return delivery
 
 
 def _as_radiance(delivery: Delivery, beside: Sequence[str]) -> Delivery:

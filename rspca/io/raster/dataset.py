@@ -129,6 +129,8 @@ class RasterSource(Raster):
 
     def _grid(self, dataset: DatasetReader) -> Grid:
         transform, crs = dataset.transform, dataset.crs or None
+        if not np.isfinite(transform[:6]).all():
+            raise RspcaError(f"The georeferencing of {self.location} is not finite. Repair it.")
         if transform.is_identity or transform.is_degenerate:
             transform = None
         gcps, gcp_crs = dataset.gcps

@@ -54,3 +54,10 @@ def test_a_vrt_of_itself_is_refused(tmp_path):
     path.write_text(path.read_text().replace("a.tif", "a.vrt"))
     with pytest.raises(RspcaError, match=r"a\.vrt"):
         whole(open_scene([path]).source)
+
+
+def test_georeferencing_that_is_not_a_number_is_refused(tmp_path):
+    path = write_vrt(tmp_path / "a.vrt", [(write_scene(tmp_path / "a.tif", noise()), 1)])
+    path.write_text(path.read_text().replace("500000.0", "nan"))
+    with pytest.raises(RspcaError, match="not finite"):
+        open_scene([path])
