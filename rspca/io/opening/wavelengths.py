@@ -64,6 +64,7 @@ def with_sensor(delivery: Delivery, given: Sensor | None) -> Delivery:
             continue
         if given or band.wavelength is None:
             band = with_wavelength(band, row.wavelength or 0.0, row.fwhm)
+        if band is not bands[place] or origin is None:  # a reader may have used the table
             origin = sensor.name if " " in sensor.name else f"the {sensor.name} table"
         if sensor.band(band.name) != row or delivery.loose:
             band = replace(band, name=row.name, described=True)

@@ -33,7 +33,7 @@ def test_an_unknown_layer_does_not_take_the_place_of_a_band(tmp_path):
 
 
 def test_indices_are_bands_where_there_are_no_others(tmp_path):
-    assert left_out(stack(tmp_path, ["NDVI", "EVI", "slope", "cloud"])) == {}
+    assert left_out(stack(tmp_path, ["NDVI", "EVI", "air_quality", "cloud"])) == {}
     assert names(stack(tmp_path, ["red", "nir", "NDVI"], bands=["ndvi"]).source) == ["NDVI"]
 
 

@@ -44,7 +44,10 @@ def test_the_tiles_of_a_bundle_become_one_scene_of_radiance(tmp_path):
     for inputs in [*forms(order, main, main.with_suffix(".IMD")), sorted(main.parent.iterdir())]:
         scene = open_scene(inputs)
         assert centres(scene) == [425, 480, 545, 605, 660, 725, 832.5, 950]
-        assert scene.grid.transform == transform()
+        assert (scene.grid.transform, scene.wavelength_origin) == (
+            transform(),
+            "the worldview table",
+        )
         assert_allclose(physical(scene.source), expected)
     assert set(open_scene([main]).files) == set(main.parent.iterdir())
     lower = open_scene(list(main.parent.glob("*R2C1*")))
