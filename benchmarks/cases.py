@@ -60,6 +60,8 @@ SECTIONS = {
     "Other jobs at full size": [
         Case("tile.tif", "rspca reconstruct IN -o out/a.tif --no-clean", ("io 2",)),
         Case("tile_impulses.tif", f"{COMPOSITE} --report out/a.html", (COMPOSITE,)),
+        Case("tile.tif", f"{COMPOSITE} --colors bands --rgb 3,2,1", ("io 2",)),
+        Case("tile.tif", "rspca composite IN -o out/a.png --no-clean", (COMPOSITE,)),
         Case("tile_noisy.tif", COMPOSITE),
         Case("landsat", PCA, ("io 2",)),
         Case("landsat", COMPOSITE, ("io 2",)),

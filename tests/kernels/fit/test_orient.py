@@ -62,7 +62,7 @@ def test_visible_light_keeps_its_natural_colours():
     cube, wavelengths = read(AVIRIS)[:30].astype(float), np.linspace(400, 686, 30)
     natural = cube.reshape(3, 10, -1).mean(axis=1)[::-1]
     likeness = np.corrcoef(picture_of(cube, wavelengths).reshape(3, -1), natural)[:3, 3:]
-    assert np.diag(likeness).min() > 0.97 and likeness.argmax(axis=1).tolist() == [0, 1, 2]
+    assert np.diag(likeness).min() > 0.97 and likeness.argmax(axis=0).tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
