@@ -68,7 +68,9 @@ class Guarded(click.Command):
             ctx.exit(1)
 
 
-def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
+def _option(
+    name: str, field: FieldInfo, default: Any = None, required: bool = False
+) -> click.Option:
     """Values stay text: the settings check them, the same way for every front end."""
     value, role = placeholder(name, field), role_of(field)
     return click.Option(
@@ -78,7 +80,7 @@ def _option(name: str, field: FieldInfo, default: Any = None) -> click.Option:
         multiple=bool(value),
         callback=_once if value and not (role and role.repeats) else None,
         metavar=value or None,
-        required=name == "output" or field.is_required(),
+        required=required,
         help=explained(field, default),
     )
 
@@ -122,7 +124,10 @@ def _built_in(command: Command) -> click.Command:
         _execute(command.pipeline(inputs, _given(options)), as_json, quiet)
 
     options = [
-        _option(name, field, command.default(name)) for name, field in command.options.items()
+        _option(
+            name, field, command.default(name), command.requires(name) and name != command.second
+        )
+        for name, field in command.options.items()
     ]
     params = [_scene_argument(command.argument), *options, JSON, QUIET]
     return Guarded(command.name, callback=callback, params=params, help=command.help)

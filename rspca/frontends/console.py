@@ -23,6 +23,8 @@ BAND_FIGURES = (
     "impulses",
     "filled",
     "unfilled",
+    "gain",
+    "offset",
     "mae",
     "rmse",
     "residual_ratio",
@@ -122,6 +124,10 @@ def _closing(summary: Summary) -> str:
     facts = []
     if any("impulses" in band for band in summary.get("bands", ())):
         facts.append(f"Impulses: {sum(band.get('impulses', 0) for band in summary['bands']):,}.")
+    if (share := summary.get("changed_share")) is not None:
+        area = summary["changed_hectares"]
+        size = f"{summary['changed_pixels']:,} pixels" if area is None else f"{area:,.1f} ha"
+        facts.append(f"Changed: {size}, {share:.2%} of the ground compared.")
     if "variance_kept" in summary:
         facts.append(f"The three channels hold {summary['variance_kept']:.2%} of the variance.")
     return " ".join([*facts, f"Wrote {outputs} in {summary['seconds']:.1f} s."])

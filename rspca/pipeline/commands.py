@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
 Given = Mapping[str, Any]  # the options that the user gave, by name
+_WRITING = ("output", "cog", "compress")  # these go to a command's last stage
 
 
 class Switches(Settings):
@@ -54,6 +55,7 @@ class Command:
     argument: str = "SCENE..."
     defaults: Mapping[str, Any] = field(default_factory=dict)
     beside_output: Mapping[str, str] = field(default_factory=dict)  # default outputs, as suffixes
+    second: str | None = None  # the option that the second of two arguments stands for
 
     @cached_property
     def options(self) -> dict[str, FieldInfo]:
@@ -66,12 +68,22 @@ class Command:
             options |= Switches.declared()
         return options | {name: Pipeline.declared()[name] for name in self.shared}
 
+    def requires(self, option: str) -> bool:
+        """Whether it cannot run without an option."""
+        steps = (step for step in self.steps if option in step.settings and not step.skipped({}))
+        return option == "output" or (self.options[option].is_required() and any(steps))
+
     def default(self, option: str) -> Any:
         declared = self.options[option]
         return self.defaults.get(option, None if declared.is_required() else declared.default)
 
     def pipeline(self, inputs: Any, options: Given) -> Pipeline:
         """Raises a SettingError whose place is the name of the option at fault."""
+        if self.second and not options.get(self.second):
+            if len(inputs or ()) != 2:
+                problem = f"Give two scenes, {self.argument}, or name the second with this option."
+                raise SettingError((self.second,), problem)
+            inputs, options = inputs[:1], {**options, self.second: inputs[1]}
         given = {
             name: value
             for name, value in options.items()
@@ -88,7 +100,9 @@ class Command:
                 if not any(name in active.settings for active in steps):
                     raise SettingError((name,), f"cannot apply {step.skipped(given)}.")
         stages = []
-        for step in steps:  # an option goes to the first stage that takes it
+        writing = {name: values.pop(name) for name in _WRITING if name in values}
+        for step in steps:  # any other option goes to the first stage that takes it
+            values |= writing if step is steps[-1] else {}
             own = {key: values.pop(name) for name, key in step.settings.items() if name in values}
             stages.append({step.stage: own})
         shared = {name: values[name] for name in self.shared if name in values}
@@ -142,7 +156,17 @@ _CLEANING = (
     Step("detect", _DETECTOR, skipped=_uncleaned),
     Step("inpaint", {"method": "fill_method"}, ("method", "max_gap", "holes"), _nothing_to_fill),
 )
-_CHANNELS = (*_CLEANING, Step("group_pca", skipped=_ungrouped), Step("refine", skipped=_unrefined))
+_NORMALIZING = Step(
+    "normalize",
+    {"to": "normalize_to"},
+    skipped=lambda given: None if given.get("normalize_to") else "without normalize_to",
+)
+_CHANNELS = (
+    *_CLEANING,
+    replace(_NORMALIZING, only=("to",)),
+    Step("group_pca", skipped=_ungrouped),
+    Step("refine", skipped=_unrefined),
+)
 _COMMON = (*Reading.model_fields, "report", *Computing.model_fields)
 _FITTED = ("aoi", "fit_on", "save_model", *_COMMON)
 _REUSED = ("model", *_FITTED)
@@ -155,21 +179,32 @@ _ALL = (
         _REUSED,
     ),
     Command(
-        "pca", "Write principal components or the minimum noise fraction.", (Step("pca"),), _REUSED
+        "pca",
+        "Write principal components or the minimum noise fraction.",
+        (replace(_NORMALIZING, only=("to",)), Step("pca")),
+        _REUSED,
     ),
     Command(
         "clean",
         "Replace impulse noise, and keep what was replaced as points.",
-        (Step("detect", _DETECTOR), Step("inpaint")),
+        (Step("detect", _DETECTOR), Step("inpaint"), _NORMALIZING),
         ("aoi", *_COMMON),
         beside_output={"impulses": ".impulses.gpkg"},
     ),
     Command(
         "fill",
         "Fill gaps, clouds and named areas from their edges, other bands and other dates.",
-        (Step("inpaint"),),
+        (Step("inpaint"), _NORMALIZING),
         ("aoi", *_COMMON),
         defaults={"max_gap": 32},
+    ),
+    Command(
+        "change",
+        "Map how much the ground changed between two dates, and measure the changed area.",
+        (Step("change"),),
+        ("aoi", *_COMMON),
+        "BEFORE AFTER",
+        second="after",
     ),
     Command(
         "reconstruct",

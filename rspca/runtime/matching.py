@@ -19,14 +19,8 @@ BRIGHTEST, DARKEST, DARKEST_IN_ALL = 30, 1 / 100, 1 / 50
 _QUANTITIES = {True: "radiance", False: "reflectance or counts"}
 
 
-def match_bands(
-    wanted: Sequence[ModelBand | Band], bands: Sequence[Band], model: str, scene: str
-) -> list[int]:
-    """For each wanted band, the index of its own partner among `bands`.
-
-    Wavelength decides. Names decide only where one side has no wavelengths, because B4 is
-    near-infrared on Landsat 7 and red on Landsat 8.
-    """
+def paired_bands(wanted: Sequence[ModelBand | Band], bands: Sequence[Band]) -> dict[int, int]:
+    """For those of the wanted bands that have one, the index of their partner among `bands`."""
     spectral = _by_wavelength(wanted, bands)
     pairs = _near_pairs(wanted, bands) if spectral else _named_pairs(wanted, bands)
     partners: dict[int, int] = {}
@@ -35,6 +29,18 @@ def match_bands(
         if slot not in partners and index not in taken:
             partners[slot] = index
             taken.add(index)
+    return partners
+
+
+def match_bands(
+    wanted: Sequence[ModelBand | Band], bands: Sequence[Band], model: str, scene: str
+) -> list[int]:
+    """For each wanted band, the index of its own partner among `bands`.
+
+    Wavelength decides. Names decide only where one side has no wavelengths, because B4 is
+    near-infrared on Landsat 7 and red on Landsat 8.
+    """
+    partners, spectral = paired_bands(wanted, bands), _by_wavelength(wanted, bands)
     if missing := [band for slot, band in enumerate(wanted) if slot not in partners]:
         advice = "" if spectral else " Give sensor or wavelengths to match bands by wavelength."
         raise RspcaError(

@@ -13,6 +13,7 @@ from rspca.runtime.tally import Tally
 from rspca.sources.source import Band, Source
 
 if TYPE_CHECKING:
+    from rspca.sources.change import Changed
     from rspca.sources.stripes import Restored
 
 COLOR_SPACES = ("ycrcb", "optimal")
@@ -70,6 +71,7 @@ class Results:
     spectra: Any = None  # the table of `spectrum`
     labels: Array | None = None  # of the rows that were ranked
     objects: ChipSpace | None = None
+    change: "Changed | None" = None
     tally: Tally | None = None
     restored: list["Restored"] = field(default_factory=list)  # layers without stripes or noise
     summary: dict[str, Any] = field(default_factory=dict)

@@ -144,3 +144,26 @@ def at_resolution(grids: Sequence[Grid], resolution: float, name: str) -> Grid:
     check_size(f"At --resolution {resolution:g}, {name}", height, width, 1)
     transform = _after(grid.transform, Affine.scale(resolution / wide, resolution / tall))
     return replace(grid, height=height, width=width, transform=transform, gcps=(), rpcs=None)
+
+
+def row_hectares(grid: Grid) -> Array | None:
+    """The area of one pixel in each row; None where the grid is not on the Earth.
+
+    It is the area on the map if that is within 1% of the truth, and else that on the ellipsoid.
+    """
+    import pyproj
+
+    crs = pyproj.CRS(grid.crs.to_wkt()) if grid.crs and grid.transform else None
+    if crs is None or not (crs.is_projected or crs.is_geographic):
+        return None
+    rows = np.linspace(0, grid.height - 1, 65)
+    corners = _apply(
+        grid.affine, grid.width // 2 + np.array([0, 1, 1, 0]), rows[:, None] + [0, 0, 1, 1]
+    )
+    places = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(*corners)
+    geod: Any = crs.get_geod()
+    true = np.abs([geod.polygon_area_perimeter(*one)[0] for one in zip(*places, strict=True)])
+    mapped = abs(grid.affine.determinant) * crs.axis_info[0].unit_conversion_factor ** 2
+    if crs.is_projected and not (np.abs(true / mapped - 1) > 0.01).any():
+        return np.full(grid.height, mapped / 1e4)
+    return np.interp(np.arange(grid.height), rows, np.nan_to_num(true)) / 1e4

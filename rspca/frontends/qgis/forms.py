@@ -18,7 +18,10 @@ EVERYDAY = {
     "aoi", "at", "bands", "colors", "columns", "components", "keep", "label", "method", "no_clean",
     "objects", "overwrite", "points", "resume", "scene", "sensor", "space", "variables",
 }  # fmt: skip
-EVERYDAY_IN = {"fill": ("holes", "max_gap", "reference", "clouds")}
+EVERYDAY_IN = {
+    "change": ("after", "threshold"),
+    "fill": ("holes", "max_gap", "reference", "clouds"),
+}
 LABELS = {
     "aoi": "Area to write", "at": "Point", "cog": "Cloud Optimized GeoTIFF",
     "fit_on": "Area to fit on", "float": "Unstretched channels", "holes": "Area to fill",
@@ -64,20 +67,20 @@ def _option(name: str, field: FieldInfo, default: Any = None) -> Entry:
         "default": None if default == () else default,
         "choices": choices(name, field),
         "suffixes": role.suffixes if role else (),
-        "required": name == "output" or field.is_required(),
         "advanced": not (name in EVERYDAY or (role and role.kind == "output")),
     }
 
 
 def _argument(metavar: str) -> Entry:
     kind = ARGUMENTS.get(metavar, "scene")
-    label = metavar.rstrip(".").capitalize()
+    label = metavar.split()[0].rstrip(".").capitalize()
     return {"name": "INPUT", "kind": kind, "label": label, "required": True}
 
 
 def _command_form(command: Command) -> Entry:
     options = {
-        name: _option(name, field, command.default(name)) for name, field in command.options.items()
+        name: _option(name, field, command.default(name)) | {"required": command.requires(name)}
+        for name, field in command.options.items()
     }
     options["output"]["label"] = RESULTS.get(command.name, command.name.capitalize())
     for name in EVERYDAY_IN.get(command.name, ()):

@@ -85,7 +85,25 @@ class Preview:
 
 
 def follow_previews(run: Run) -> dict[str, Preview]:
-    """Have the last pass make the pictures. Without such a pass, only a small scene gets any."""
+    """Have the last pass make the report's pictures."""
+    return _of_scene(run) | _of_change(run)
+
+
+def _of_change(run: Run) -> dict[str, Preview]:
+    """Three bands of each date, and the share of each cell that changed."""
+    if not (changed := run.results.change):
+        return {}
+    pair, split = run.outputs.part(changed.change.variates.pair), len(run.bands)
+    previews = {"changed": Preview(run.outputs.part(changed), [0], np.zeros(1), np.ones((1, 1)))}
+    for key, first, end in (("earlier", 0, split), ("later", split, None)):
+        bands = [first + band for band in shown_bands(pair.layout.bands[first:end])]
+        previews[key] = Preview(pair, bands, np.zeros(len(bands)), np.eye(len(bands)))
+    run.engine.pending += [preview.job for preview in previews.values()]
+    return previews
+
+
+def _of_scene(run: Run) -> dict[str, Preview]:
+    """Without a last pass to ride on, only a small scene gets any."""
     tally = run.results.tally
     if not (fits := fits_of(run)) and not run.engine.cost.counts:
         return {}

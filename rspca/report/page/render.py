@@ -6,12 +6,13 @@ import jinja2
 
 from rspca._version import __version__
 from rspca.report.facts import Findings
-from rspca.report.page import cleaning_sections, model_sections, table_sections
+from rspca.report.page import change_section, cleaning_sections, model_sections, table_sections
 from rspca.report.page.overview import overview
 
 # In the page's order. Each yields nothing where it does not apply.
 SECTIONS = (
     model_sections.pictures,
+    change_section.change,
     cleaning_sections.scene,
     table_sections.ranking,
     table_sections.objects,

@@ -4,7 +4,7 @@ import pytest
 
 from rspca.frontends.qgis.forms import forms
 from tests.frontends.qgis.qgis_support import Qgis, assert_same, rspca, write_boxes, write_noisy
-from tests.support import ROOT, read, write_scene
+from tests.support import OLINDA, ROOT, read, write_scene
 
 SAMPLES = ROOT / "sample_scenes"
 PIPELINE = "input: nowhere.tif\nstages:\n  - pca: {output: scores.tif, components: 2}\n"
@@ -14,7 +14,12 @@ CASES = {
     "composite": ("noisy.tif", "out.tif", {"colors": "pca", "rgb": "2,-1,3", "aoi": "boxes.gpkg"}),
     "pca": (SAMPLES / "landsat8", "out.tif", {"components": "99%", "bands": "450-900nm"}),
     "clean": ("noisy.tif", "out.tif", {"threshold": "6.5"}),
-    "fill": ("noisy.tif", "out.tif", {"holes": "boxes.gpkg", "method": "plain", "max_gap": 0}),
+    "fill": ("noisy.tif", "out.tif", {"holes": "boxes.gpkg", "max_gap": 0, "reference": OLINDA}),
+    "change": (
+        SAMPLES / "taizhou/2000.tif",
+        "out.tif",
+        {"after": SAMPLES / "taizhou/2003.tif", "threshold": "7.5"},
+    ),
     "reconstruct": ("noisy.tif", "out.tif", {"basis": "linear", "no_clean": True}),
     "invert": ("scores.tif", "out.tif", {"keep": "1-2"}),
     "spectrum": ("noisy.tif", "out.csv", {"at": "289500,9120000", "no_clean": True}),

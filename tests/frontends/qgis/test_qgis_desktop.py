@@ -52,6 +52,7 @@ def test_untouched_forms_pass_no_defaults(seen):
     commands = seen("untouched_forms")
     assert commands.keys() == {*COMMANDS, "info", "run"}
     needed = {"clean": {"--impulses"}, "sequence": {"--curves"}, "features": {"--objects"}}
+    needed["change"] = {"--after"}
     for name, (_, *options, _, _) in commands.items():
         expected = {"--output", *needed.get(name, ())} if name in COMMANDS else set()
         assert {option.split("=")[0] for option in options} == expected, name

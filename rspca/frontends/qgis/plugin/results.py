@@ -6,16 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
+    QgsColorRampShader,
     QgsMarkerSymbol,
     QgsMultiBandColorRenderer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
     QgsRasterLayer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsWkbTypes,
 )
+from qgis.PyQt.QtGui import QColor
 
 RASTER_SUFFIXES = (".tif", ".tiff")
 LAYER_SUFFIXES = (*RASTER_SUFFIXES, ".gpkg", ".geojson", ".parquet", ".csv")
@@ -32,6 +37,7 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         if isinstance(layer, QgsRasterLayer):
             _unstretch(layer)
+            _color_change(layer)
         elif layer.geometryType() == QgsWkbTypes.GeometryType.PointGeometry:
             layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(RING)))
         if self.above and context.project() is not None:
@@ -58,6 +64,29 @@ def _unstretch(layer: QgsRasterLayer) -> None:
         renderer = QgsMultiBandColorRenderer(data, 1, 2, 3)
         renderer.setAlphaBand(layer.renderer().alphaBand())
         layer.setRenderer(renderer)
+
+
+def _color_change(layer: QgsRasterLayer) -> None:
+    """Changed ground is yellow to red, and the rest lets the layers below show through."""
+    dataset = gdal.Open(layer.source()) if layer.bandCount() == 1 else None
+    tags = dataset.GetMetadata() if dataset else {}
+    if tags.get("RSPCA_CONTENT") == "change":
+        limit = float(tags["RSPCA_THRESHOLD"])
+        stops = [(0.8 * limit, "#00ffe650"), (limit, "#ffffc800"), (2 * limit, "#ffd7191c")]
+    elif tags.get("RSPCA_CONTENT") == "changed":
+        stops = [(0, "#00d7191c"), (1, "#ffd7191c")]
+    else:
+        return
+    low, high = stops[0][0], stops[-1][0]
+    ramp, shader = QgsColorRampShader(low, high), QgsRasterShader()
+    ramp.setColorRampItemList(
+        [QgsColorRampShader.ColorRampItem(at, QColor(color), f"{at:.3g}") for at, color in stops]
+    )
+    shader.setRasterShaderFunction(ramp)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setClassificationMin(low)
+    renderer.setClassificationMax(high)
+    layer.setRenderer(renderer)
 
 
 # QGIS owns a styler but not its Python half, which must outlive the algorithm that made it.
