@@ -28,7 +28,7 @@ class Denoised(Restored):
             self._evened(tile, None, origin)
             for tile, origin in zip(sample.tiles, sample.origins, strict=True)
         ]
-        many = many_bands.fit_many_bands(tiles)
+        many = many_bands.fit_many_bands(tiles, self.detectors.across)
         levels = self.detectors.levels
         self.model = many or few_bands.fit_few_bands(
             tiles, levels, guides_for(sample, self.detectors)

@@ -141,4 +141,4 @@ class Destriped(Restored):
 
 def guides_for(sample: Sample, detectors: Detectors) -> Guides:
     """Fitted along the stripes, where they cancel."""
-    return Guides.fit(sample.tiles, detectors.levels, 1 if detectors.along == "columns" else 2)
+    return Guides.fit(sample.tiles, detectors.levels, 3 - detectors.across)

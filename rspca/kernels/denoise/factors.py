@@ -9,16 +9,18 @@ from rspca.kernels.denoise.subspace import Subspace
 MOST_FACTORS = 32
 _RANKS = (3, 3, 5, 8, 12, 16, 24, 32, 32, 32)  # slowly, or a factor would learn a band's impulses
 _TRIALS = (3,)  # the rounds in which narrow limits for the impulses are tried
+_CHECKS = (5, 7)  # and those in which they are checked for lying in patches
 RUN = 272  # pixels solved at once
 ROUNDS = 5  # of the solver
 
 
-def fit_subspace(pixels: Array) -> Subspace:
+def fit_subspace(pixels: Array, neighbours: Array) -> Subspace:
     """The model of float32 (band, pixel) spectra that are NaN where bad. Every band must vary.
 
     Each round solves the scores, regresses every band on them, and splits its residuals into
     noise and impulses. The factors are then the eigenvectors of the spectra without their
-    impulses, in units of the noise, whose eigenvalues pure noise would not reach.
+    impulses, in units of the noise, whose eigenvalues pure noise would not reach. `neighbours`
+    has the spectrum next to each, to tell impulses, which are scattered, from patches of ground.
     """
     bands, count = pixels.shape
     held = ~np.isnan(pixels)
@@ -35,12 +37,17 @@ def fit_subspace(pixels: Array) -> Subspace:
     for turn, most in enumerate(_RANKS):
         model = _principal(clean, sigma, share, limits, trusted, min(most, bands // 3))
         scores, weight = solve_all(model, y)
+        if turn in _CHECKS:
+            beside = ((neighbours - mean) / spread).astype(np.float32)
+            both = held & ~np.isnan(beside)
+            gaussian |= _in_patches((1 - weight) * both, (1 - solve_all(model, beside)[1]) * both)
+        boxed &= ~gaussian
         weight[gaussian] = held[gaussian]
         fitted = _regress(known, weight, scores, model.covariance)
         sigma, share = fit_mixtures(
             known, fitted, held, weight, model.leverage, limits, ~gaussian, boxed, turn in _TRIALS
         )
-        if turn >= len(_RANKS) // 2:
+        if _CHECKS[0] <= turn < len(_RANKS) - 1:
             gaussian |= _contrary(known, fitted, held, share)
         trusted = weight.mean(axis=1)
         clean = fitted + weight * (known - fitted)
@@ -88,6 +95,13 @@ def _regress(y: Array, weight: Array, scores: Array, doubt: Array) -> Array:
     return np.linalg.solve(gram, right)[..., 0].astype(np.float32) @ z
 
 
+def _in_patches(here: Array, beside: Array) -> Array:
+    """True for bands where neighbours' chances of being impulses, (band, pair), go together."""
+    chance = here.sum(axis=1) * beside.mean(axis=1)
+    together = np.einsum("bp,bp->b", here, beside) - chance
+    return np.asarray(together > 0.2 * (np.einsum("bp,bp->b", here, here) - chance) + 10)
+
+
 def _contrary(y: Array, fitted: Array, held: Array, share: Array) -> Array:
     """True for bands whose supposed impulses follow the ground, and so are none.
 
@@ -96,4 +110,4 @@ def _contrary(y: Array, fitted: Array, held: Array, share: Array) -> Array:
     centred = (fitted - fitted.mean(axis=1, keepdims=True)) * held
     power = np.einsum("bp,bp->b", centred, centred) + 1e-12
     slope = np.einsum("bp,bp->b", centred, y) / power
-    return np.asarray(slope + 3 / np.sqrt(power) < 0.5 * (1 - share))
+    return np.asarray(slope + 3 / np.sqrt(power) < 0.8 * (1 - share))

@@ -19,7 +19,7 @@ FEWEST_BANDS = 24
 PIXELS_PER_BAND = 5  # the fewest that a fit needs
 HALO = REACH + spatial.HALO
 _SAMPLE = 16_000  # pixels
-_OWN = 0.6  # a residual whose differences show less than this share of its variance is ground
+_OWN = 0.75  # a residual whose differences show less than this share of its variance is ground
 
 
 @dataclass(frozen=True)
@@ -92,19 +92,22 @@ def _values(model: Subspace, bands: Array, spectra: Array, scores: Array, weight
     return np.vstack([scores, residual])
 
 
-def fit_many_bands(tiles: Sequence[tuple[Array, Array]]) -> ManyBands | None:
+def fit_many_bands(tiles: Sequence[tuple[Array, Array]], across: int) -> ManyBands | None:
     """From float32 (band, y, x) tiles without stripes, each with the flags of its bad samples.
 
-    None if they have too few bands or pixels.
+    `across` is the axis that crosses the stripes, along which what is left of them is noise too.
+    None if there are too few bands or pixels.
     """
+    if len(tiles[0][0]) < FEWEST_BANDS:
+        return None
     cubes = [np.where(bad, np.nan, cube) for cube, bad in tiles]
-    first, second = pixel_pairs(cubes, _SAMPLE)
+    first, second = pixel_pairs(cubes, _SAMPLE, across)
     bands = len(first)
     full = 2 * np.isfinite(first + second).sum(axis=0) >= bands / 2
     first, second = first[:, full], second[:, full]
-    if bands < FEWEST_BANDS or first.shape[1] < PIXELS_PER_BAND * bands:
+    if first.shape[1] < PIXELS_PER_BAND * bands:
         return None
-    model = fit_subspace(first)
+    model = fit_subspace(first, second)
     pair = [
         _values(model, np.arange(bands), one, *solve_all(model, one)) for one in (first, second)
     ]

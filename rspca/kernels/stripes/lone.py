@@ -1,0 +1,106 @@
+"""Single detectors, or a few side by side, that stand out from the rest of their band."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rspca.kernels import Array
+from rspca.kernels.compiled import FAST, compiled
+from rspca.kernels.stripes.steps import Steps, deviation
+
+_LONE = 6.0  # deviations by which they must stand out
+_FAINT = 0.15  # and the least by which they must, in units of the band's detail
+_WIDEST = 4
+_ROUNDS = 24
+
+
+def find_lone(steps: Steps) -> Array:
+    """(band, detector) errors that show as a step out and a step back, in few bands at a time.
+
+    Each round takes the band that stands out most at each place, and refits all that were taken.
+    """
+    n, rest = np.minimum(steps.n, 1), steps.mean.copy()
+    errors = np.zeros((len(rest), len(n) + 1))
+    taken, root = np.zeros(errors.shape, bool), np.sqrt(n) * steps.follows
+    # Only other bands can tell a wider stripe from a strip of ground.
+    widths = range(1, (_WIDEST if len(rest) > 2 else 1) + 1)
+    trusts = [np.minimum(root[:-width], root[width:]) for width in widths]
+    for turn in range(_ROUNDS if trusts[-1].any() else 0):
+        if turn % 6 == 0:
+            precision = _precision(steps, rest)
+            own = np.diag(precision)
+        surprise = precision @ rest / own[:, None]
+        if turn % 6 == 0:
+            size = np.diff(surprise) / 2 * trusts[0]
+            usual = np.maximum(deviation(size[:, trusts[0] > 0])[:, 0], np.sqrt(0.25 / own))
+            least = np.maximum(_LONE * usual, _FAINT)
+        before = np.count_nonzero(taken)
+        for width, trust in zip(widths, trusts, strict=True):
+            band, best = _standing_out(surprise, rest, trust, taken, least, np.sqrt(own))
+            near = sliding_window_view(np.pad(best, 1), 3)
+            found = np.flatnonzero((best > 0) & (near.argmax(axis=1) == 1))
+            taken[band[found, None], found[:, None] + np.arange(1, width + 1)] = True
+        if np.count_nonzero(taken) == before:
+            break
+        _refit(rest, n, precision, errors, *np.nonzero(taken), 2 * _WIDEST)
+    return errors
+
+
+def errors_at(steps: Steps, taken: Array, least: float = 0) -> Array:
+    """(band, detector): the errors of the `taken` detectors; 0 if under `least` standard errors."""
+    errors = np.zeros(taken.shape)
+    if taken.any():
+        n, precision = np.clip(steps.n, 1e-3, 1), _precision(steps, steps.mean)
+        _refit(steps.mean.copy(), n, precision, errors, *np.nonzero(taken), 4 * _WIDEST**2)
+        errors *= 2 * errors**2 * np.diag(precision)[:, None] >= least**2
+    return errors
+
+
+def _precision(steps: Steps, rest: Array) -> Array:
+    """Of a usual step: the ground, and whatever stripes all the band's detectors have."""
+    total = deviation((rest * np.sqrt(np.minimum(steps.n, 1)))[:, steps.n > 0])[:, 0] ** 2
+    return np.linalg.inv(steps.ground + np.diag(np.maximum(total - np.diag(steps.ground), 0)))
+
+
+@compiled()
+def _standing_out(
+    surprise: Array, rest: Array, trust: Array, taken: Array, least: Array, scale: Array
+) -> tuple[Array, Array]:
+    """For each step, the band with the clearest stripe that starts there, and its score or 0."""
+    width = rest.shape[1] - len(trust)
+    chosen, best = np.zeros(len(trust), np.intp), np.zeros(len(trust))
+    for band in range(len(rest)):
+        for c in range(len(trust)):
+            out, back = surprise[band, c], -surprise[band, c + width]
+            size = abs(out + back) / 2 * trust[c]
+            if size < least[band] or size * scale[band] <= best[c]:
+                continue
+            alike = abs(out - back) * trust[c] < 1.2 * size + least[band] / 3
+            seen = out * (rest[band, c] - rest[band, c + width]) > 0  # not only against the others
+            if alike and seen and not taken[band, c + 1 : c + 1 + width].all():
+                chosen[c], best[c] = band, size * scale[band]
+    return chosen, best
+
+
+@compiled(fastmath=FAST)
+def _refit(
+    rest: Array,
+    n: Array,
+    precision: Array,
+    errors: Array,
+    bands: Array,
+    detectors: Array,
+    rounds: int,
+) -> None:
+    """Move these errors towards their least-squares values, and take the change out of `rest`."""
+    columns = np.ascontiguousarray(rest.T)
+    for _ in range(rounds):
+        for index in range(len(bands)):
+            band, c, pull = bands[index], detectors[index], 0.0
+            row, out, back = precision[band], columns[c - 1], columns[c]
+            for other in range(len(row)):
+                pull += row[other] * (n[c - 1] * out[other] - n[c] * back[other])
+            change = pull / (precision[band, band] * (n[c - 1] + n[c] + 1e-9))
+            errors[band, c] += change
+            out[band] -= change
+            back[band] += change
+    rest[:] = columns.T
