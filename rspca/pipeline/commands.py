@@ -207,6 +207,18 @@ _ALL = (
         second="after",
     ),
     Command(
+        "destripe",
+        "Even out stripes along columns or rows, and fill dead detectors.",
+        (Step("destripe"),),
+        ("aoi", *_COMMON),
+    ),
+    Command(
+        "denoise",
+        "Remove Gaussian noise, stripes, dead lines and dense impulses together.",
+        (Step("denoise"),),
+        ("aoi", *_COMMON),
+    ),
+    Command(
         "reconstruct",
         "Rebuild the bands from the composite's three channels.",
         (*_CHANNELS, Step("reconstruct")),
