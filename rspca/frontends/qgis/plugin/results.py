@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsColorRampShader,
@@ -68,8 +68,7 @@ def _unstretch(layer: QgsRasterLayer) -> None:
 
 def _color_change(layer: QgsRasterLayer) -> None:
     """Changed ground is yellow to red, and the rest lets the layers below show through."""
-    dataset = gdal.Open(layer.source()) if layer.bandCount() == 1 else None
-    tags = dataset.GetMetadata() if dataset else {}
+    tags = dict(re.findall(r"(RSPCA_\w+)=([\w.+-]+)", layer.dataProvider().htmlMetadata()))
     if tags.get("RSPCA_CONTENT") == "change":
         limit = float(tags["RSPCA_THRESHOLD"])
         stops = [(0.8 * limit, "#00ffe650"), (limit, "#ffffc800"), (2 * limit, "#ffd7191c")]
