@@ -18,7 +18,7 @@ Summary = dict[str, Any]
 MOST_ROWS = 30
 MOST_COMPONENTS = 8
 BAND_FIGURES = (
-    "group",
+    "color",
     "noise_ratio",
     "impulses",
     "filled",
@@ -166,7 +166,7 @@ def _band_table(summary: Summary) -> str:
         header += summary["components"][:MOST_COMPONENTS]
         for index, row in enumerate(rows):
             row += [f"{one[index]:+.3f}" for one in summary["loadings"][:MOST_COMPONENTS]]
-    header[:2] = "indicator" if "columns" in summary else "band", "nm"
+    header[:3] = "indicator" if "columns" in summary else "band", "nm", "starts in"
     return _table(header, rows) if any(cell is not None for row in rows for cell in row[2:]) else ""
 
 
@@ -202,12 +202,12 @@ def scene_text(facts: Summary) -> str:
     place += [f"{facts['gcps']} GCPs"] * bool(facts["gcps"]) + ["RPCs"] * facts["rpcs"]
     scaled = any((band["scale"], band["offset"]) != (1, 0) for band in facts["bands"])
     rows = [
-        [number, band["name"], band["wavelength"] and f"{band['wavelength']:g}", band["group"]]
+        [number, band["name"], band["wavelength"] and f"{band['wavelength']:g}", band["color"]]
         + [f"{band[key]:g}" if scaled else None for key in ("scale", "offset")]
         + [band["unit"], band["left_out"]]
         for number, band in enumerate(facts["bands"], 1)
     ]
-    header = ["#", "band", "nm", "group", "scale", "offset", "unit", "left out"]
+    header = ["#", "band", "nm", "starts in", "scale", "offset", "unit", "left out"]
     size = f"{facts['width']} x {facts['height']} pixels, {len(rows)} bands, {facts['dtype']}"
     origin = facts["wavelengths_from"] or "nowhere; give --sensor or --wavelengths"
     lines = [
