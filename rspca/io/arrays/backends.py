@@ -39,7 +39,7 @@ class Node:
     dtype: np.dtype | None = None
     shape: Sequence[int] = ()
     dims: Sequence[str | None] = field(default_factory=tuple)
-    chunks: Sequence[int] | None = None  # given where a chunk can only be read whole
+    chunks: Sequence[int] | None = None  # given where chunks are read whole
 
 
 def _plain(value: Any) -> Any:
@@ -135,7 +135,7 @@ class Hdf5:
         listed = str(attrs.get("Dimension_Labels") or attrs.get("DimensionNames")).split(",")
         if not any(dims) and len(listed) == item.ndim > 1:
             dims = [name.strip() for name in listed]
-        chunks = item.chunks if _filters(item) else None
+        chunks = item.chunks if _by_chunks(item) else None
         return Node(item.name.strip("/"), attrs, item.dtype, item.shape, dims, chunks)
 
     def read(self, path: str, key: Key) -> Array:
@@ -144,8 +144,9 @@ class Hdf5:
         # Without a cache, HDF5 reads just the wanted part of an uncompressed chunk.
         with h5py.File(self.path, rdcc_nbytes=0) as file:
             item = file[path]
-            if item.dtype.kind in "iuf" and _filters(item) in ([_DEFLATE], [_SHUFFLE, _DEFLATE]):
-                return _inflated(item, key)
+            simple = _filters(item) in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE])
+            if simple and item.dtype.kind in "iuf" and _by_chunks(item):
+                return _from_chunks(item, key)
             return np.asarray(item[key])
 
 
@@ -154,10 +155,17 @@ def _filters(item: Any) -> list[int]:
     return [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
 
 
-def _inflated(item: Any, key: Key) -> Array:
-    """Part of a deflated array. HDF5 would inflate it under a lock that all threads share."""
+def _by_chunks(item: Any) -> bool:
+    """Whether chunks are read whole: they are compressed, or cut the array into short runs."""
+    if item.chunks is None or _filters(item):
+        return item.chunks is not None
+    return item.chunks[-1] < min(item.shape[-1], 1024)
+
+
+def _from_chunks(item: Any, key: Key) -> Array:
+    """Part of a chunked array. HDF5 would decode it under a lock that all threads share."""
     out = np.empty(shape_of(key), item.dtype)
-    chunks, width, shuffled = item.chunks, out.itemsize, item.shuffle
+    chunks, width, filters = item.chunks, out.itemsize, _filters(item)
     for corner, there, here in overlaps(key, chunks):
         try:
             irregular, stored = item.id.read_direct_chunk(corner)  # with a filter skipped
@@ -167,8 +175,10 @@ def _inflated(item: Any, key: Key) -> Array:
             spans = zip(corner, there, strict=True)
             out[here] = item[tuple(slice(at + span.start, at + span.stop) for at, span in spans)]
             continue
-        raw = np.frombuffer(zlib.decompress(stored, bufsize=math.prod(chunks) * width), "u1")
-        if shuffled:  # the first bytes of all samples, then the second bytes, and so on
+        if _DEFLATE in filters:
+            stored = zlib.decompress(stored, bufsize=math.prod(chunks) * width)
+        raw = np.frombuffer(stored, "u1")
+        if _SHUFFLE in filters:  # the first bytes of all samples, then the second bytes, and so on
             for place, plane in enumerate(raw.reshape(width, *chunks)):
                 out[..., None].view("u1")[here][..., place] = plane[there]
         else:

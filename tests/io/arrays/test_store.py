@@ -105,8 +105,10 @@ def test_windows_and_bands_of_a_packed_file_survive_pickling(kind, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "f2", "f8"])
-@pytest.mark.parametrize("filters", [{}, {"shuffle": True}, {"fletcher32": True}])
-def test_deflated_hdf5_with_chunks_that_were_never_written(dtype, filters, tmp_path):
+@pytest.mark.parametrize(
+    "filters", [{}, {"shuffle": True}, {"fletcher32": True}, {"compression": None}]
+)
+def test_hdf5_with_chunks_that_were_never_written(dtype, filters, tmp_path):
     values = (CUBE % 200 + 1).astype(dtype).transpose(1, 2, 0)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         options = {"chunks": (4, 5, 6), "compression": "gzip", "fillvalue": 7, **filters}
