@@ -104,6 +104,12 @@ def _stream(location: str) -> Iterator[IO[bytes]]:
             yield stream
 
 
+def extract(location: str, target: Path) -> None:
+    """Copy a file out of its archive."""
+    with reading(location), _stream(location) as stream, target.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+
+
 def read_bytes(location: str) -> bytes:
     """A metadata file from `contents`."""
     with reading(location), _stream(location) as stream:

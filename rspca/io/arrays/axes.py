@@ -92,7 +92,7 @@ def geographic(data: Data, axis: str) -> xarray.DataArray | None:
 
 def is_geographic(array: xarray.DataArray, axis: str = "yx") -> bool:
     """Whether the array holds latitudes (`axis` "y") or longitudes ("x")."""
-    name = str(array.attrs.get("standard_name") or array.name).lower()
+    name = str(array.attrs.get("standard_name", array.name)).lower()
     unit = str(array.attrs.get("units")).lower()
     signs = {"y": ("lat|latitude", "n|north"), "x": ("lon|long|longitude", "e|east")}
     return any(
@@ -145,7 +145,7 @@ def _plain(name: Hashable) -> str:
 def _is_axis(coordinate: xarray.DataArray, axis: str) -> bool:
     return (
         str(coordinate.attrs.get("axis")).lower() == axis
-        or coordinate.attrs.get("standard_name") in _STANDARD_NAMES[axis]
+        or str(coordinate.attrs.get("standard_name")) in _STANDARD_NAMES[axis]
         or str(coordinate.name).lower() == axis
         or is_geographic(coordinate, axis)
     )

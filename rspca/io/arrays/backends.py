@@ -46,6 +46,8 @@ def _plain(value: Any) -> Any:
     """An attribute with its bytes as text, and without an array around a single value."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.ravel()[0]
+    if isinstance(value, str):  # h5py escapes the bytes that are not UTF-8
+        value = value.encode(errors="surrogateescape")
     return value.decode(errors="replace").rstrip("\0") if isinstance(value, bytes) else value
 
 

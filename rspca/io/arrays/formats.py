@@ -33,7 +33,8 @@ def is_store(location: str) -> bool:
 
 
 def has_suffix(location: str) -> bool:
-    return file_name(location).lower().endswith(SUFFIXES)
+    name = file_name(location).lower()
+    return (name.removesuffix(".gz") if "/vsigzip/" in location else name).endswith(SUFFIXES)
 
 
 def format_of(path: str) -> str | None:

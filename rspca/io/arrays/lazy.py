@@ -16,10 +16,11 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from rspca.errors import RspcaError
+from rspca.io.archives import MEMBER, extract
 from rspca.io.arrays.backends import BACKENDS, Node
 from rspca.io.arrays.chunked import Key, Unpacked, temporary_folder
 from rspca.io.arrays.formats import format_of
-from rspca.io.locations import file_name, is_path, redact, safe_name
+from rspca.io.locations import file_name, is_path, is_remote, redact, safe_name
 from rspca.io.raster.handles import FILTERING, Handles
 from rspca.io.raster.unreadable import refusal_of
 from rspca.kernels import Array
@@ -48,6 +49,9 @@ class ArrayFile:
 
     def _copy(self) -> Path:
         path = temporary_folder(self) / safe_name(file_name(self.location))
+        if MEMBER.fullmatch(self.location) and not is_remote(self.location):
+            extract(self.location, path)
+            return path
         with Handles(self.location).borrow(), FILTERING, warnings.catch_warnings(action="ignore"):
             rasterio.shutil.copyfiles(self.location, path)
         return path

@@ -12,7 +12,6 @@ from rasterio import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
-from rspca.errors import RspcaError
 from rspca.io.arrays.axes import Axes, Data, geographic, is_geographic, position
 from rspca.kernels import Array
 from rspca.sources.grid import Grid
@@ -30,16 +29,19 @@ def grid_of(data: Data, array: xarray.DataArray, axes: Axes) -> tuple[Grid, list
     """
     shape = array.sizes[axes.y], array.sizes[axes.x]
     attrs = {**data.attrs, **array.attrs, **_grid_mapping(data, array)}
-    crs, declared = _crs(array, attrs), _declared_transform(attrs)
+    declared, crs, notes = _declared_transform(attrs), None, []
+    try:
+        crs = _crs(array, attrs)
+    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+        notes.append(f"Warning: the CRS is not understood, and is dropped: {error}.")
     y, x = position(array, axes.y, "y"), position(array, axes.x, "x")
     if (y is None or x is None or _counts_pixels(y, x)) and not declared:
         latitude, longitude = geographic(data, "y"), geographic(data, "x")
         if latitude is not None and longitude is not None and set(latitude.dims) == set(axes):
             return _by_control_points(latitude, longitude, axes, CRS.from_epsg(4326))
     if y is None or x is None:
-        return Grid(*shape, crs, declared), []
-    notes = []
-    if not crs and is_geographic(x, "x"):
+        return Grid(*shape, crs, declared), notes
+    if not (crs or notes) and is_geographic(x, "x"):
         crs = CRS.from_epsg(4326)
         notes.append("Longitude and latitude without a CRS are taken as EPSG:4326.")
     y, x = (one.astype(float) * _unit(one, crs, attrs) for one in (y, x))
@@ -69,21 +71,14 @@ def _crs(array: xarray.DataArray, attrs: Mapping[str, Any]) -> CRS | None:
         named = attrs["_CRS"].get("wkt")
     if named is None and "epsg" in array.coords:
         named = int(array.coords["epsg"])
-    try:
-        if named is None and "grid_mapping_name" in attrs:
-            import pyproj
+    if named is None and (projection := attrs.get("grid_mapping_name")):
+        import pyproj
 
-            if set(attrs).isdisjoint(("semi_major_axis", "earth_radius")) and (
-                attrs["grid_mapping_name"] == "latitude_longitude"
-            ):
-                return CRS.from_epsg(4326)
-            named = pyproj.CRS.from_cf(dict(attrs)).to_wkt()
-        return CRS.from_user_input(named) if named else None
-    except (ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise RspcaError(
-            f"Cannot understand the CRS of {array.name or 'the array'}: {error}. "
-            "Give its grid mapping the attribute crs_wkt."
-        ) from None
+        shaped = not attrs.keys().isdisjoint(("semi_major_axis", "earth_radius"))
+        if projection == "latitude_longitude" and not shaped:
+            return CRS.from_epsg(4326)
+        named = pyproj.CRS.from_cf(dict(attrs)).to_wkt()
+    return CRS.from_user_input(named) if named else None
 
 
 def _declared_transform(attrs: Mapping[str, Any]) -> Affine | None:

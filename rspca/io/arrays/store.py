@@ -6,8 +6,8 @@ import itertools
 import posixpath
 import re
 import warnings
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +46,17 @@ class Store:
         source = local_file(location)
         self.files = (source.absolute(),) if source else ()
 
+    @contextmanager
+    def understood(self, advice: str) -> Iterator[None]:
+        """Refuse the file if metadata that is needed meanwhile is missing or malformed."""
+        try:
+            yield
+        except (KeyError, ValueError, TypeError, ArithmeticError) as error:
+            what = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+            raise RspcaError(
+                f"Cannot use the metadata of {self.location}: {what}. {advice}"
+            ) from None
+
     def images(self) -> list[str]:
         """The variables that hold numbers in rows and columns, other than coordinates."""
         described = {
@@ -73,7 +84,8 @@ class Store:
         `dims` replaces the names of its dimensions.
         """
         variable = self.variables[path]
-        check_size(self.location, max(variable.shape, default=1), 1, 1)
+        height, width = sorted((1, 1, *variable.shape))[-2:]
+        check_size(self.location, height, width, 1)  # before any coordinate is loaded
         if dims and len(dims) != variable.ndim:
             raise RspcaError(
                 f"{path} in {self.location} should have the dimensions {listed(dims)}."
@@ -151,7 +163,8 @@ class Store:
         path = first.encoding.get("path", "")
         if not grid.transform and path.startswith("HDFEOS/GRIDS/"):
             with suppress(RspcaError):  # GDAL knows the text in which HDF-EOS places its grids
-                placed = RasterSource(f'HDF5:"{self._file.path}"://{path}').layout.grid
+                name = f'HDF5:"{self._file.path}"://{path.replace(" ", "_")}'
+                placed = RasterSource(name).layout.grid
                 if placed.window == grid.window:
                     source.layout = replace(source.layout, grid=placed)
         return source

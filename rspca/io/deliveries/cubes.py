@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rspca.errors import RspcaError
 from rspca.io.arrays.formats import find_variable, has_suffix
 from rspca.io.deliveries.delivery import Delivery
 from rspca.io.deliveries.reader import Reader, Request
@@ -16,6 +14,9 @@ from rspca.io.raster.dataset import Raster
 
 if TYPE_CHECKING:
     from rspca.io.arrays.store import Store
+
+
+ADVICE = "Fetch it again, or read its plain values with --variable and --axes."
 
 
 def by_content(read: Callable[[Store, Request], Delivery | None]) -> Reader:
@@ -28,23 +29,10 @@ def by_content(read: Callable[[Store, Request], Delivery | None]) -> Reader:
         store = None if request.axes else request.store(files[0])
         if store is None:
             return None
-        with understood(store):
+        with store.understood(ADVICE):
             return read(store, request)
 
     return Reader(lambda file: file if has_suffix(file) else None, open_one)
-
-
-@contextmanager
-def understood(store: Store) -> Iterator[None]:
-    """Refuse a product whose metadata is missing or malformed, and say how to read it anyway."""
-    try:
-        yield
-    except (KeyError, ValueError, TypeError, ZeroDivisionError) as error:
-        what = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise RspcaError(
-            f"Cannot use the product metadata of {store.location}: {what}. Fetch it again, or "
-            "read its plain values with --variable and --axes."
-        ) from None
 
 
 def wanted(store: Store, request: Request, cubes: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 
 from rspca.io.arrays.formats import has_suffix
 from rspca.io.arrays.lookup import LookedUp
-from rspca.io.deliveries.cubes import delivery_of, understood, wanted
+from rspca.io.deliveries.cubes import ADVICE, delivery_of, wanted
 from rspca.io.deliveries.delivery import Delivery
 from rspca.io.deliveries.reader import Reader, Request
 from rspca.io.locations import file_name, folder_of
@@ -43,13 +43,13 @@ def _open(files: list[str], request: Request) -> Delivery | None:
     if not found:
         return None
     store, cube = found[0]
-    with understood(store):
+    with store.understood(ADVICE):
         level = "level-1" if cube == "radiance" else "level-2"
         delivery = delivery_of(store, [_placed(store, cube)], level)
     for file in {*files, *request.beside(files[0])}:
         is_mask = _match(file) == _match(files[0]) and "_MASK_" in file_name(file)
         if is_mask and (masks := request.store(file)):
-            with understood(masks):
+            with masks.understood(ADVICE):
                 names = masks.values("sensor_band_parameters/mask_bands")
                 cloudy = [at for at, name in enumerate(names) if name.lower() in _CLOUDS]
                 if cloudy:

@@ -27,7 +27,8 @@ def open_file(location: str, request: Request) -> list[Delivery]:
     """A file as one delivery or, if it holds several bands of several dates, one for each date."""
     file, variable = split_variable(location)
     if store := request.store(file):
-        deliveries = _variables(store, variable or request.variable, request)
+        with store.understood("Check its attributes against the CF conventions."):
+            deliveries = _variables(store, variable or request.variable, request)
     else:
         deliveries = [_by_gdal(location, request.variable)]
     name = stem(location)
@@ -46,7 +47,8 @@ def _variables(store: Store, wanted: str | None, request: Request) -> list[Deliv
         raise RspcaError(f"{store.location} holds no variable with rows and columns of numbers.")
     if names := _evident(store, images):
         first, *later = _by_date(store, names, request)
-        return [first.noting(f"The bands are those of the variables {listed(names)}."), *later]
+        note = f"The bands are those of the variables {listed(names)}."
+        return [first.noting(note) if len(images) > 1 else first, *later]
     refusal = _choose(store.location, images)
     try:  # so that `info` has something to describe
         largest = max(images, key=lambda name: store.variables[name].size)

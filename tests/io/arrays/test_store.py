@@ -4,6 +4,7 @@ import gc
 import pickle
 import shutil
 import struct
+import tarfile
 import zipfile
 
 import h5py
@@ -169,15 +170,50 @@ def test_gdal_names_and_archives_lead_to_the_same_reader(tmp_path):
     path = saved(labelled().transpose("y", "x", "wavelength"), tmp_path, "netcdf4")
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(path, "inner/a.nc")
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(path, "a.nc")
     for name in (
         f'NETCDF:"{path}":r',
         f"netcdf:{path}:r",
         f'HDF5:"{path}"://r',
-        tmp_path / "a.zip",
+        *tmp_path.glob("a.[zt]*"),
     ):
         scene = open_scene([name])
         assert_array_equal(physical(pickle.loads(pickle.dumps(scene.source))), CUBE)
-        assert scene.files[0] in (path, tmp_path / "a.zip")
+        assert scene.files[0] in (path, name)
+
+
+@pytest.mark.parametrize("kind", ["classic", "deflated"])
+def test_a_url_is_read_by_its_axes_too_and_keeps_its_secret(kind, server, tmp_path):
+    saved(labelled().transpose("y", "x", "wavelength"), tmp_path, kind)
+    scene = open_scene([f"http://{server}/a.nc?token=secret"])
+    assert_array_equal(physical(scene.source), CUBE)
+    assert "secret" not in f"{scene.name} {scene.notes} {scene.source.layout.tags}"
+
+
+def test_a_netcdf_mask_lies_where_its_coordinates_say(tmp_path):
+    flags = labelled((CUBE > 2000).astype("i1")).isel(wavelength=0, y=slice(None, None, -1))
+    mask = saved(flags.transpose("x", "y"), tmp_path, "netcdf4")
+    cube = rspca.open(saved(labelled(), tmp_path, "zarr3"), mask=mask)
+    assert_array_equal(cube, np.where(CUBE[0] > 2000, np.nan, CUBE))
+
+
+def test_an_hdf_eos_grid_is_placed_and_odd_attributes_do_no_harm(tmp_path):
+    structure = """GROUP=GridStructure GROUP=GRID_1 GridName="G" XDim=14 YDim=11
+    UpperLeftPointMtrs=(300000,5000010) LowerRightMtrs=(300420,4999680) Projection=HE5_GCTP_UTM
+    ZoneCode=33 SphereCode=12 GridOrigin=HE5_HDFE_GD_UL GROUP=DataField OBJECT=DataField_1
+    DataFieldName="M1" DimList=("YDim","XDim") END_OBJECT=DataField_1 END_GROUP=DataField
+    END_GROUP=GRID_1 END_GROUP=GridStructure END"""
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["HDFEOS INFORMATION/StructMetadata.0"] = np.bytes_("\n".join(structure.split()))
+        file["HDFEOS/GRIDS/G/Data Fields/M1"] = CUBE[0]
+        file["HDFEOS/loop"], file["dangling"] = file["HDFEOS"], h5py.SoftLink("/nowhere")
+        file.attrs.create("author", b"Ren\xe9", dtype=h5py.string_dtype())
+        file.attrs["nothing"] = h5py.Empty("f4")
+    summary("fill", tmp_path / "a.h5", "-o", tmp_path / "out.tif")
+    with rasterio.open(tmp_path / "out.tif") as out:
+        assert (out.crs, out.transform) == ("EPSG:32633", PLACE)
+        assert_array_equal(out.read(), CUBE[:1])
 
 
 def test_unsigned_bytes_and_samples_never_written(tmp_path):
