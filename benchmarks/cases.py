@@ -76,6 +76,10 @@ SECTIONS = {
             "rspca composite IN -o kept/a.tif --no-clean",
         ),
     ],
+    "NetCDF beside GeoTIFF": [
+        Case(scene, PCA, (PCA.replace("IN", "IN.tif"),))
+        for scene in ("band_last.nc", "band_last_deflate.nc")
+    ],
     "Ten times the pixels": [
         Case(scene, command)
         for command in (PCA, COMPOSITE)

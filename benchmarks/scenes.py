@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import geopandas
+import netCDF4
 import numpy as np
 import rasterio
 import rasterio.shutil
@@ -122,6 +123,25 @@ def jpeg2000(shared, path):
             plain.unlink()
 
 
+def band_last(packing, shared, path):
+    """The AVIRIS scene as NetCDF (y, x, wavelength), and a GeoTIFF packed alike beside it."""
+    twin = path.parents[1] / f"{path.name}.tif"
+    standard(f"hs 2048 --compress {'deflate' if packing else 'none'}", shared, twin)
+    with rasterio.open(twin) as scene, netCDF4.Dataset(path, "w") as file:
+        axes = {
+            "y": scene.xy(range(scene.height), [0] * scene.height)[1],
+            "x": scene.xy([0] * scene.width, range(scene.width))[0],
+            "wavelength": [float(scene.tags(band)["wavelength"]) for band in scene.indexes],
+        }
+        for name, values in axes.items():
+            file.createDimension(name, len(values))
+            file.createVariable(name, "f8", (name,))[:] = values
+        cube = file.createVariable("radiance", "u2", tuple(axes), fill_value=0, **packing)
+        for top in range(0, scene.height, 256):
+            block = scene.read(window=Window(0, top, scene.width, 256))
+            cube[top : top + 256] = block.transpose(1, 2, 0)
+
+
 def polygons(shared, path):
     """10,000 fields of 20 to 80 pixels across, over the full tile."""
     rng = np.random.default_rng(0)
@@ -139,6 +159,8 @@ MAKERS = {
     "tile_5060.tif": partial(standard, "ms 5060"),
     "tile_16000.tif": partial(standard, "ms 16000"),
     "aviris.tif": partial(standard, "hs 2048"),
+    "band_last.nc": partial(band_last, {}),
+    "band_last_deflate.nc": partial(band_last, {"zlib": True, "chunksizes": (64, 64, 200)}),
     "uint8.tif": aerial,
     "int16.tif": thirteen,
     "float32.tif": enmap,
