@@ -4,11 +4,13 @@ import json
 import sys
 import tempfile
 import zipfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 from rspca._version import __version__
 from rspca.errors import RspcaError
 from rspca.files import Staging
+from rspca.frontends.qgis import wheel
 from rspca.frontends.qgis.forms import forms
 
 PLUGIN = "rspca_qgis"  # not "rspca", which would hide the library from QGIS's Python console
@@ -17,24 +19,41 @@ METADATA = f"""\
 [general]
 name=rspca
 description=Principal components, colour composites and repairs for multiband rasters of any size
-about=Adds the commands of rspca to the Processing toolbox. rspca itself runs outside QGIS.
+about=Adds the commands of rspca to the Processing toolbox. rspca runs in a process of its own.
+    If none is installed, Plugins > rspca > Set up rspca downloads its libraries (about 300 MB)
+    into the user profile. That needs Python 3.11 or later, and leaves QGIS's Python as it is.
 version={__version__}
-author=rspca
+author=The rspca contributors
+license=Apache-2.0
+tags=raster,remote sensing,pca,mnf,hyperspectral,landsat,sentinel,composite,noise,gap filling
 qgisMinimumVersion=3.22
 qgisMaximumVersion=4.99
 supportsQt6=True
 hasProcessingProvider=yes
 category=Raster
 icon=icon.svg
+experimental=False
+deprecated=False
+server=False
 """
 
 
 def plugin_files() -> dict[str, bytes]:
     source = Path(__file__).with_name("plugin")
     files = {file.name: file.read_bytes() for file in (*source.glob("*.py"), source / "icon.svg")}
-    description = {"version": __version__, "program": sys.executable, "forms": forms()}
-    generated = {DESCRIPTION: json.dumps(description, indent=1), "metadata.txt": METADATA}
-    return files | {name: text.encode() for name, text in generated.items()}
+    description = {
+        "version": __version__,
+        "program": sys.executable,
+        "package": str(wheel.PACKAGE),
+        "forms": forms(),
+    }
+    texts = {
+        DESCRIPTION: json.dumps(description, indent=1),
+        "metadata.txt": METADATA,
+        "LICENSE": distribution("rspca").read_text("licenses/LICENSE") or "",
+    }
+    files[wheel.NAME] = wheel.wheel()
+    return files | {name: text.encode() for name, text in texts.items()}
 
 
 def write_zip(path: Path, overwrite: bool) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,12 @@ class Profile(NamedTuple):
 
 
 def find_profiles(name: str | None = None) -> list[Profile]:
-    """The named profile, or the one that QGIS starts, in each generation that has been used."""
+    """The named profile, or the one that QGIS starts, in each QGIS that has been used."""
     custom = os.environ.get("QGIS_CUSTOM_CONFIG_PATH")
     organisation = "qgis.org" if sys.platform == "darwin" else "QGIS"
     profiles = []
-    for generation in GENERATIONS:
-        root = (Path(custom) if custom else _data_folder() / "QGIS" / generation) / "profiles"
+    for data, generation in product(_data_folders()[: 1 if custom else None], GENERATIONS):
+        root = (Path(custom) if custom else data / "QGIS" / generation) / "profiles"
         folder = root / (name or _default_name(root))
         profiles.append(
             Profile(folder / "python" / "plugins", folder / organisation / f"{generation}.ini")
@@ -35,12 +36,14 @@ def find_profiles(name: str | None = None) -> list[Profile]:
     return used or profiles[:1]
 
 
-def _data_folder() -> Path:
+def _data_folders() -> list[Path]:
+    home = Path.home()
     if sys.platform == "darwin":
-        return Path.home() / "Library" / "Application Support"
+        return [home / "Library" / "Application Support"]
     if sys.platform == "win32":
-        return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+        return [Path(os.environ.get("APPDATA") or home / "AppData" / "Roaming")]
+    flatpak = home / ".var" / "app" / "org.qgis.qgis" / "data"
+    return [Path(os.environ.get("XDG_DATA_HOME") or home / ".local" / "share"), flatpak]
 
 
 def _default_name(root: Path) -> str:

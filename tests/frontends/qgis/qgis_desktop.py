@@ -82,6 +82,8 @@ def untouched_forms():
     inputs = {"rank": boxes, "run": str(WORK / "pipeline.yaml")}
     commands = {}
     for algorithm in REGISTRY.providerById("rspca").algorithms():
+        if algorithm.name() == "setup":
+            continue
         given = {"INPUT": inputs.get(algorithm.name(), scene)}
         dialog = processing.createAlgorithmDialog(algorithm.id(), given)
         context = processing.createContext()
@@ -230,7 +232,7 @@ def cancelled(name):
     """Cancel a long run once it reports progress, and see what is left of it."""
     from rspca_qgis import process
 
-    folder, log, started, start = WORK / name, Log(), [], process._start
+    folder, log, started, start = WORK / name, Log(), [], process.start
     folder.mkdir()
     staged = []
 
@@ -243,14 +245,14 @@ def cancelled(name):
         log.cancel()
 
     log.progressChanged.connect(cancel)
-    process._start = watched
+    process.start = watched
     given = {"INPUT": str(WORK / "large.tif"), "BLOCK_SIZE": 16, "OUTPUT": str(folder / "out.tif")}
     try:
         processing.run("rspca:pca", given, feedback=log)
     except core.QgsProcessingException:
         pass
     finally:
-        process._start = start
+        process.start = start
     return {
         "status": started[0].poll(),
         "staged": staged,

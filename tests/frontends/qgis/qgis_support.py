@@ -49,7 +49,7 @@ def display():
 
 
 class Qgis:
-    def __init__(self, folder):
+    def __init__(self, folder, installed=True):
         # Debian's wrapper script is broken, and the program behind it works.
         found = shutil.which("qgis_process.bin") or shutil.which("qgis_process")
         self.command = shlex.split(os.environ.get("RSPCA_QGIS_PROCESS", "")) or [found]
@@ -63,7 +63,8 @@ class Qgis:
             # A virtual environment on PATH would be taken for QGIS's own Python.
             "PATH": os.pathsep.join([str(Path(self.command[0]).parent), os.defpath]),
         }
-        rspca("qgis", "install", QGIS_CUSTOM_CONFIG_PATH=str(folder))
+        if installed:
+            rspca("qgis", "install", QGIS_CUSTOM_CONFIG_PATH=str(folder))
 
     def call(self, command, **environment):
         environment = self.environment | environment

@@ -96,6 +96,21 @@ def test_each_system_has_its_place(tmp_path, monkeypatch, platform, settings):
     assert [found.settings for found in find_profiles()] == [tmp_path / settings]
 
 
+def test_a_flatpak_profile_is_found_beside_the_usual_one(tmp_path, monkeypatch):
+    for name in ("QGIS_CUSTOM_CONFIG_PATH", "XDG_DATA_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    monkeypatch.setattr(sys, "platform", "linux")
+    used = [
+        tmp_path / ".local/share/QGIS/QGIS3/profiles/default/QGIS/QGIS3.ini",
+        tmp_path / ".var/app/org.qgis.qgis/data/QGIS/QGIS4/profiles/default/QGIS/QGIS4.ini",
+    ]
+    for settings in used:
+        settings.parent.mkdir(parents=True)
+        settings.touch()
+    assert [found.settings for found in find_profiles()] == used
+
+
 def test_the_users_default_profile_is_taken(profile, tmp_path):
     (tmp_path / "profiles" / "field").mkdir(parents=True)
     (tmp_path / "profiles" / "profiles.ini").write_text("[core]\ndefaultProfile=field\n")

@@ -10,4 +10,4 @@ from typing import Any
 def classFactory(iface: Any) -> Any:
     from .provider import Plugin
 
-    return Plugin()
+    return Plugin(iface)

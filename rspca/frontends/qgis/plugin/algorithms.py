@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 import shlex
-import tempfile
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from qgis.core import (
@@ -16,7 +16,6 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputHtml,
     QgsProcessingOutputMultipleLayers,
@@ -87,13 +86,8 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any]:
         self.feedback = feedback or QgsProcessingFeedback()
-        try:
-            with tempfile.TemporaryDirectory(prefix="rspca-") as folder:
-                return self.execute(Arguments(self, parameters, context, Path(folder), self.rspca))
-        except process.Refusal as refusal:
-            raise QgsProcessingException(self._reworded(str(refusal))) from None
-        except process.Cancelled:
-            raise QgsProcessingException("Cancelled.") from None
+        with process.for_processing(self._reworded), TemporaryDirectory(prefix="rspca-") as folder:
+            return self.execute(Arguments(self, parameters, context, Path(folder), self.rspca))
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: Any) -> dict[str, Any]:
         for path in self.to_load:

@@ -45,7 +45,8 @@ class Form:
 @dataclass(frozen=True)
 class Description:
     version: str
-    program: str
+    program: str  # its Python
+    package: str  # its folder
     forms: Sequence[Form]
 
 
@@ -55,4 +56,4 @@ def load_description() -> Description:
         Form(form["name"], form["help"], [Field(**field) for field in form["fields"]])
         for form in content["forms"]
     ]
-    return Description(content["version"], content["program"], forms)
+    return Description(content["version"], content["program"], content["package"], forms)

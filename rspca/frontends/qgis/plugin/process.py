@@ -1,23 +1,24 @@
-"""Run rspca in a process of its own, with progress and a way to stop it."""
+"""Run rspca or pip in a process of its own, with progress and a way to stop it."""
 
 from __future__ import annotations
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QCoreApplication, QThread
 
 NOT_FOUND = (
-    "rspca was not found. Install it outside QGIS and run 'rspca qgis install', or give its path "
-    "under Settings > Options > Processing > Providers > rspca."
+    "rspca was not found. Choose Plugins > rspca > Set up rspca, or run the algorithm rspca:setup. "
+    "To use an rspca that you have installed, run 'rspca qgis install', or give its path under "
+    "Settings > Options > Processing > Providers > rspca."
 )
 HAS_SIGNALS = os.name != "nt"
 PATIENCE = 20  # seconds that rspca has to clean up before it is killed
@@ -37,11 +38,15 @@ class Cancelled(Exception):
     """The user stopped the run."""
 
 
-def find_program(chosen: str, recorded: str) -> str | None:
-    """A path that the user chose is never passed over for another rspca."""
-    if chosen:
-        return shutil.which(str(Path(chosen).expanduser()))
-    return shutil.which(recorded) or shutil.which("rspca")
+@contextmanager
+def for_processing(reworded: Callable[[str], str] = str) -> Iterator[None]:
+    """Inside, a refusal or Cancel ends an algorithm with one message."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise QgsProcessingException(reworded(str(refusal))) from None
+    except Cancelled:
+        raise QgsProcessingException("Cancelled.") from None
 
 
 def environment(program: str) -> dict[str, str]:
@@ -58,56 +63,86 @@ def run(program: str | None, arguments: Sequence[str], feedback: QgsProcessingFe
     """Returns standard output. Messages go to the log."""
     if program is None:
         raise QgsProcessingException(NOT_FOUND)
-    # Files rather than pipes: they never fill up, and reading them never blocks.
-    with tempfile.TemporaryDirectory(prefix="rspca-") as folder:
-        out, err, stop = (Path(folder, name) for name in ("out", "err", "stop"))
-        with out.open("wb") as stdout, err.open("wb") as stderr, err.open("rb") as lines:
-            process = _start(program, arguments, stop, stdout, stderr)
-            try:
-                _follow(process, lines, feedback)
-            finally:
-                _stop(process, stop)
-        printed, said = (file.read_text("utf-8", "replace") for file in (out, err))
-    if process.returncode and feedback.isCanceled():
-        raise Cancelled
-    messages = "\n".join(line for line in said.splitlines() if not PROGRESS.fullmatch(line))
-    _conclude(process.returncode, messages, feedback)
-    return printed
-
-
-def _start(
-    program: str, arguments: Sequence[str], stop: Path, stdout: IO[bytes], stderr: IO[bytes]
-) -> subprocess.Popen[bytes]:
     # -P keeps a folder named rspca in the working folder from being imported.
     module = ["-P", "-m", "rspca"] if Path(program).name.lower().startswith("python") else []
-    stoppable = [] if HAS_SIGNALS else ["qgis", "stoppable", str(stop)]
-    try:
-        return subprocess.Popen(
-            [program, *module, *stoppable, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            env=environment(program),
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except OSError as error:
-        raise QgsProcessingException(f"{program}: {error.strerror}. {NOT_FOUND}") from None
+    label = ""
 
-
-def _follow(
-    process: subprocess.Popen[bytes], lines: IO[bytes], feedback: QgsProcessingFeedback
-) -> None:
-    label, unfinished, running = "", b"", True
-    while running and not feedback.isCanceled():
-        _pause()
-        running = process.poll() is None
-        *whole, unfinished = (unfinished + lines.read()).split(b"\n")
-        found = (PROGRESS.fullmatch(line.decode("utf-8", "replace").strip()) for line in whole)
-        for progress in filter(None, found):
+    def hear(line: str) -> None:
+        nonlocal label
+        progress = PROGRESS.fullmatch(line)
+        if progress:
             if progress[2] != label:
                 label = progress[2]
                 feedback.setProgressText(label)
             feedback.setProgress(int(progress[1]))
+
+    with tempfile.TemporaryDirectory(prefix="rspca-") as folder:
+        stop = None if HAS_SIGNALS else Path(folder, "stop")
+        stoppable = ["qgis", "stoppable", str(stop)] if stop else []
+        try:
+            command = [program, *module, *stoppable, *arguments]
+            status, printed, said = call(command, feedback, hear, stop)
+        except OSError as error:
+            raise QgsProcessingException(f"{program}: {error.strerror}. {NOT_FOUND}") from None
+    messages = "\n".join(line for line in said.splitlines() if not PROGRESS.fullmatch(line))
+    _conclude(status, messages, feedback)
+    return printed
+
+
+def call(
+    command: Sequence[str],
+    feedback: QgsProcessingFeedback,
+    hear: Callable[[str], None],
+    stop: Path | None = None,
+    **variables: str,
+) -> tuple[int, str, str]:
+    """A program's status, standard output and standard error. `hear` gets each line of both.
+
+    Cancel ends it with a signal, or by making the file `stop` if it watches for one.
+    """
+    # Files rather than pipes: they never fill up, and reading them never blocks.
+    with tempfile.TemporaryDirectory(prefix="rspca-") as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            process = start(command, stdout, stderr, **variables)
+        try:
+            with out.open("rb") as printing, err.open("rb") as saying:
+                _follow(process, [printing, saying], hear, feedback)
+        finally:
+            _stop(process, stop)
+        printed, said = (file.read_text("utf-8", "replace") for file in (out, err))
+    if process.returncode and feedback.isCanceled():
+        raise Cancelled
+    return process.returncode, printed, said
+
+
+def start(
+    command: Sequence[str], stdout: Any, stderr: Any = subprocess.STDOUT, **variables: str
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+        env={**environment(command[0]), **variables},
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+
+
+def _follow(
+    process: subprocess.Popen[bytes],
+    files: Sequence[IO[bytes]],
+    hear: Callable[[str], None],
+    feedback: QgsProcessingFeedback,
+) -> None:
+    unfinished, running = dict.fromkeys(files, b""), True
+    while running and not feedback.isCanceled():
+        _pause()
+        running = process.poll() is None
+        for file in files:
+            *whole, unfinished[file] = (unfinished[file] + file.read()).split(b"\n")
+            for line in whole:
+                hear(line.decode("utf-8", "replace").strip())
 
 
 def _pause() -> None:
@@ -117,10 +152,10 @@ def _pause() -> None:
     time.sleep(0.03)
 
 
-def _stop(process: subprocess.Popen[bytes], stop: Path) -> None:
+def _stop(process: subprocess.Popen[bytes], stop: Path | None) -> None:
     if process.poll() is not None:
         return
-    if HAS_SIGNALS:
+    if stop is None:
         process.terminate()
     else:
         stop.touch()

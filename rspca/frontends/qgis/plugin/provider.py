@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
+from typing import Any
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QAction, QPushButton
 
+from . import private
 from .algorithms import Algorithm, Info, Run
 from .description import load_description
-from .process import NOT_FOUND, find_program
+from .process import NOT_FOUND
+from .setup import TITLE, SetUp, SetUpTask, ask_and_set_up
 
 SETTING = "RSPCA_PROGRAM"
 
@@ -55,13 +60,19 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.settings.pop(SETTING, None)
 
     def loadAlgorithms(self) -> None:
+        self.addAlgorithm(SetUp())
         for form in self.recorded.forms:
             self.addAlgorithm(
                 {"info": Info, "run": Run}.get(form.name, Algorithm)(form, self.program)
             )
 
     def program(self) -> str | None:
-        return find_program(ProcessingConfig.getSetting(SETTING) or "", self.recorded.program)
+        chosen = ProcessingConfig.getSetting(SETTING)
+        if chosen:  # it is never passed over for another rspca
+            return shutil.which(str(Path(chosen).expanduser()))
+        # On another machine, or in a sandbox, the same Python may exist without rspca.
+        recorded = Path(self.recorded.package).is_dir() and shutil.which(self.recorded.program)
+        return private.program() or recorded or shutil.which("rspca")
 
     def warningMessage(self) -> str:
         return "" if self.program() else NOT_FOUND
@@ -72,6 +83,10 @@ class Provider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return self._extensions("raster_output")
 
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """What QGIS 4 asks in place of the method above."""
+        return [("GTiff", extension) for extension in self._extensions("raster_output")]
+
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return self._extensions("vector_output")
 
@@ -81,8 +96,12 @@ class Provider(QgsProcessingProvider):
 
 
 class Plugin:
-    def __init__(self) -> None:
+    def __init__(self, iface: Any) -> None:
+        self.iface = iface
         self.provider: Provider | None = None
+        self.action: Any = None
+        self.offer: Any = None  # in the message bar
+        self.tasks: list[SetUpTask | None] = []
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -91,8 +110,31 @@ class Plugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        self.action = QAction(f"{TITLE}…", self.iface.mainWindow())
+        self.action.triggered.connect(self._set_up)
+        self.iface.addPluginToMenu("rspca", self.action)
+        if self.provider and not self.provider.program():
+            bar, button = self.iface.messageBar(), QPushButton(self.action.text())
+            button.clicked.connect(self.action.trigger)
+            self.offer = bar.createMessage("rspca", "It must be set up before its first use.")
+            self.offer.layout().addWidget(button)
+            bar.pushWidget(self.offer)
+
+    def _set_up(self) -> None:
+        self.tasks.append(ask_and_set_up(self.iface))
+        if self.tasks[-1]:
+            self._withdraw_offer()
+
+    def _withdraw_offer(self) -> None:
+        if self.offer in self.iface.messageBar().items():
+            self.iface.messageBar().popWidget(self.offer)
 
     def unload(self) -> None:
+        if self.action is not None:
+            self._withdraw_offer()
+            self.iface.removePluginMenu("rspca", self.action)
+            self.action.deleteLater()
+            self.action = None
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider("rspca")
             self.provider = None
