@@ -2,10 +2,20 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class RspcaError(Exception):
     """Bad input or settings. The message says what is wrong, where, and how to fix it."""
+
+
+def check_parquet(location: str) -> None:
+    """Refuse a GeoParquet file, to read or to write, unless its extra is installed."""
+    if location.lower().endswith((".parquet", ".geoparquet")) and not find_spec("pyarrow"):
+        raise RspcaError(
+            "GeoParquet needs pyarrow, which is in rspca's extra [parquet]. "
+            "Run: pip install pyarrow. Or use a GeoPackage (.gpkg)."
+        )
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from rspca.errors import check_parquet
+
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
@@ -74,6 +76,7 @@ def ending_in(*suffixes: str) -> BeforeValidator:
             raise ValueError("must be a local file")
         if isinstance(path, str) and not path.lower().endswith(suffixes):
             raise ValueError(f"must end in {' or '.join(suffixes)}")
+        check_parquet(str(path))
         return path
 
     return BeforeValidator(check)

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rspca.errors import RspcaError
+from rspca.errors import RspcaError, check_parquet
 from rspca.io.locations import file_name, is_path, is_remote, redact
 from rspca.sources.grid import Grid
 
@@ -26,6 +26,7 @@ def read_vectors(location: str, grid: Grid | None = None) -> GeoDataFrame:
     parquet = file_name(location).lower().endswith((".parquet", ".geoparquet"))
     if parquet and is_remote(location):
         raise RspcaError(f"{shown} is not read from a URL. Download it first.")
+    check_parquet(location)
     try:
         with warnings.catch_warnings(action="ignore"):
             # Not read_file, whose urllib takes a URL's user and password for the host's name.

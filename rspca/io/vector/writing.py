@@ -3,16 +3,18 @@
 import itertools
 import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import geopandas
+import numpy as np
 import pandas
-import pyarrow
-import pyarrow.parquet
 import pyogrio
 import pyogrio.errors
+import shapely
+from arro3.core import Array, DataType, RecordBatch, RecordBatchReader
+from pandas.api.types import infer_dtype
 
 from rspca.errors import RspcaError
 from rspca.io.vector.csvfile import write_csv
@@ -26,56 +28,59 @@ def write_table(path: Path, name: str, batches: Iterable[pandas.DataFrame]) -> N
 
     `name` is the file's final name, which its layer takes. CSV has no geometry.
     """
-    frames = iter(batches)
-    first = next(frames)
-    frames = itertools.chain([first], frames)
-    geometry = first.geometry.name if isinstance(first, geopandas.GeoDataFrame) else None
-    suffix = path.suffix.lower()
+    others = iter(batches)
+    first, suffix = next(others), path.suffix.lower()
     if suffix == ".csv":
+        geometry = getattr(first, "active_geometry_name", None)
         columns = [column for column in first.columns if column != geometry]
+        frames = itertools.chain([first], others)
         plain = (pandas.DataFrame(frame[columns]).astype(object) for frame in frames)
         rows = (frame.where(frame.notna(), None).itertuples(index=False) for frame in plain)
         write_csv(path, columns, itertools.chain.from_iterable(rows))
-        return
+    elif suffix == ".parquet":
+        from rspca.io.vector.parquet import write_parquet
 
-    tables: Iterator[pyarrow.Table] = map(_arrow, frames)
-    head = next(tables)
-    tables = itertools.chain([head], tables)
-    if suffix == ".parquet":
-        schema = head.schema.with_metadata({"geo": _geo_metadata(first)} if geometry else {})
-        with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-            for table in tables:
-                writer.write_table(table)
+        write_parquet(path, first, others)
     else:
-        _write_with_gdal(path, name, first, head.schema, tables)
+        _write_with_gdal(path, name, first, others)
 
 
-def _arrow(frame: pandas.DataFrame) -> pyarrow.Table:
-    """The frame as an Arrow table, with its geometry as WKB."""
-    plain = frame.to_wkb() if isinstance(frame, geopandas.GeoDataFrame) else frame
-    table = pyarrow.Table.from_pandas(plain, preserve_index=False)
-    # A column without a single value has no type of its own.
-    geometry = getattr(frame, "active_geometry_name", None)
-    fields = [
-        field.with_type(pyarrow.binary() if field.name == geometry else pyarrow.string())
-        if field.type == pyarrow.null()
-        else field
-        for field in table.schema
-    ]
-    return table.cast(pyarrow.schema(fields))
+def _batch(frame: pandas.DataFrame) -> RecordBatch:
+    return RecordBatch.from_pydict({str(name): _column(values) for name, values in frame.items()})
 
 
-def _geo_metadata(frame: geopandas.GeoDataFrame) -> str:
-    """The metadata that makes a Parquet file GeoParquet."""
-    name, crs = frame.geometry.name, frame.crs and frame.crs.to_json_dict()
-    column = {"encoding": "WKB", "geometry_types": [], "crs": crs}
-    return json.dumps({"version": "1.0.0", "primary_column": name, "columns": {name: column}})
+def _column(values: pandas.Series) -> Array:
+    """As an Arrow array, with NaN as null. What GDAL has no field for becomes text."""
+    if isinstance(values, geopandas.GeoSeries):
+        return Array(shapely.to_wkb(values.array).tolist(), DataType.binary())
+    missing, kind = values.isna().to_numpy(), infer_dtype(values)
+    if values.dtype.kind == "M":
+        zone = values.dt.tz and "UTC"
+        counts = pandas.Series(values.dt.as_unit("ms").array.asi8, dtype="Int64").mask(missing)
+        return _column(counts).cast(DataType.timestamp("ms", tz=zone))
+    if values.dtype.kind in "biuf":
+        numbers = values.fillna(values.dtype.type(0)).to_numpy(values.dtype.type)
+        array = Array(numbers.tolist(), DataType.bool()) if kind == "boolean" else Array(numbers)
+        return Array(_or_none(numbers, missing), array.type) if missing.any() else array
+    cells = _or_none(values.to_numpy(object), missing)
+    if kind in ("bytes", "boolean"):
+        return Array(cells, DataType.binary() if kind == "bytes" else DataType.bool())
+    array = Array(cells if kind == "string" else list(map(_text, cells)), DataType.string())
+    return array.cast(DataType.date32()) if kind == "date" else array
 
 
-def _write_with_gdal(
-    path: Path, name: str, first: Any, schema: pyarrow.Schema, tables: Iterator[pyarrow.Table]
-) -> None:
-    """Stream the tables into a GeoPackage or GeoJSON file. `first` gives the geometry and CRS."""
+def _or_none(values: Any, missing: Any) -> list[Any]:
+    return np.where(missing, np.array(None), values).tolist()
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, default=lambda part: getattr(part, "tolist", part.__str__)())
+    return None if cell is None else str(cell)
+
+
+def _write_with_gdal(path: Path, name: str, first: Any, others: Iterable[Any]) -> None:
+    """Stream the frames into a GeoPackage or GeoJSON file. `first` gives the geometry and CRS."""
     driver = DRIVERS[path.suffix.lower()]
     options: dict[str, Any] = {}
     if isinstance(first, geopandas.GeoDataFrame):
@@ -90,10 +95,13 @@ def _write_with_gdal(
     if driver == "GPKG":
         # Version 1.2 opens without a warning in every QGIS. A user's "fid" may hold anything.
         options["dataset_options"] = {"VERSION": "1.2"}
-        if "fid" in map(str.lower, schema.names):
+        if "fid" in map(str.lower, map(str, first.columns)):
             options["layer_options"] = {"FID": "feature_id"}
-    batches = (batch for table in tables for batch in table.to_batches())
-    reader = pyarrow.RecordBatchReader.from_batches(schema, batches)
+    # One stream lets GDAL build the spatial index once, which halves the time of appending.
+    head = _batch(first)
+    reader = RecordBatchReader.from_batches(
+        head.schema, itertools.chain([head], map(_batch, others))
+    )
     pyogrio.set_gdal_config_options({"OGR_GPKG_MAX_RAM_USAGE_RTREE": INDEX_BYTES})
     try:
         with warnings.catch_warnings(action="ignore"):  # a scene may have no CRS
