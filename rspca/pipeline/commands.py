@@ -219,6 +219,12 @@ _ALL = (
         ("aoi", *_COMMON),
     ),
     Command(
+        "mosaic",
+        "Join scenes of the same bands into one.",
+        (Step("mosaic"),),
+        ("aoi", *(name for name in _COMMON if not name.endswith("mosaic"))),
+    ),
+    Command(
         "reconstruct",
         "Rebuild the bands from the composite's three channels.",
         (*_CHANNELS, Step("reconstruct")),

@@ -42,8 +42,10 @@ def open_for(pipeline: Pipeline, scene: Scene | None = None) -> dict[Hashable, l
     files = first.scene_files(pipeline.input or ())
     if not (scene or files):
         return {}
+    joins = pipeline.mosaic or any(stage.joins for stage in pipeline.stages)
+    reading = pipeline.model_copy(update={"mosaic": joins})
     opened: dict[Hashable, list[Scene]] = {
-        None: [scene or open_input(pipeline, files, frames=first.reads == "frames")]
+        None: [scene or open_input(reading, files, frames=first.reads == "frames")]
     }
     for stage in pipeline.stages:
         opened[stage] = [open_input(how, what) for what, how in stage.further_scenes(pipeline)]

@@ -1,9 +1,9 @@
 """Settings that belong to a whole run: what is read, what is fitted on, and how to compute."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from rspca.settings.fields import (
     Area,
@@ -89,6 +89,29 @@ class Reading(Settings):
     def for_another_date(self) -> "Reading":
         """How a second scene is opened. It may be another sensor's, so little carries over."""
         return Reading(nodata=self.nodata, variable=self.variable)
+
+    mosaic: bool = Field(
+        False,
+        description="Join the scenes as tiles. By default those of the same bands are joined if "
+        "they share less than half of their area.",
+    )
+    no_mosaic: bool = Field(False, description="Stack the scenes as bands, wherever they lie.")
+    balance: bool = Field(
+        False, description="Join the scenes, evened out to the first from their overlaps."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mosaic_off(cls, given: Any) -> Any:
+        """Whoever writes `mosaic: false` means more than the default."""
+        off = isinstance(given, dict) and given.get("mosaic") is False
+        return {**given, "no_mosaic": True} if off else given
+
+    @model_validator(mode="after")
+    def _check_mosaic(self) -> Self:
+        if self.no_mosaic and (self.mosaic or self.balance):
+            raise ValueError("no_mosaic cannot go with mosaic or balance")
+        return self
 
 
 class Computing(Settings):

@@ -28,7 +28,11 @@ def relation(grid: Grid, other: Grid) -> Affine | None:
 
 def _after(outer: Affine, inner: Affine) -> Affine:
     # No operator for this works without a warning in both affine 2 and affine 3.
-    return Affine(*(np.reshape(tuple(outer), (3, 3)) @ np.reshape(tuple(inner), (3, 3))).flat[:6])
+    (a, d), (b, e) = (
+        (outer.a * x + outer.b * y, outer.d * x + outer.e * y) for x, y in inner.column_vectors[:2]
+    )
+    c, f = _apply(outer, inner.c, inner.f)
+    return Affine(a, b, c, d, e, f)
 
 
 def window_on(grid: Grid, other: Grid) -> Window | None:
@@ -96,10 +100,17 @@ def bounding(rows: Array, columns: Array) -> Window:
     return Window(top, left, bottom - top, right - left)
 
 
+def extent(grid: Grid, other: Grid) -> Window:
+    """The window that `grid` reaches on the pixels of `other`, perhaps beyond its edges."""
+    if (window := window_on(grid, other)) is not None:
+        return window
+    rows, columns = np.meshgrid(np.linspace(0, grid.height, 33), np.linspace(0, grid.width, 33))
+    return bounding(*locate(grid, other, rows, columns))
+
+
 def footprint(grid: Grid, other: Grid) -> Window:
     """The window of `other` that `grid` reaches; its size is 0 if they do not overlap."""
-    rows, columns = np.meshgrid(np.linspace(0, grid.height, 33), np.linspace(0, grid.width, 33))
-    return bounding(*locate(grid, other, rows, columns)).clip(other.window)
+    return extent(grid, other).clip(other.window)
 
 
 def steps(grid: Grid, other: Grid) -> tuple[float, float]:

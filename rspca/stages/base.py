@@ -30,6 +30,7 @@ class Stage(Settings):
     reuses_model: ClassVar[bool] = False  # whether `model` can stand in for what it fits
     fitting: ClassVar[tuple[str, ...]] = ()  # the settings that a given model makes pointless
     makes_model: ClassVar[bool] = False
+    joins: ClassVar[bool] = False  # whether several scenes are read as tiles, wherever they lie
 
     def needs(self) -> tuple[str, ...]:
         """Stages that must come earlier, unless a model is given."""

@@ -12,6 +12,7 @@ from rspca.stages.features import Features
 from rspca.stages.group_pca import GroupPca
 from rspca.stages.inpaint import Inpaint
 from rspca.stages.invert import Invert
+from rspca.stages.mosaic import Mosaic
 from rspca.stages.normalize import Normalize
 from rspca.stages.pca import Pca
 from rspca.stages.rank import Rank
@@ -21,7 +22,7 @@ from rspca.stages.sequence import Sequence
 from rspca.stages.spectrum import Spectrum
 
 _ALL: tuple[type[Stage], ...] = (
-    Destripe, Denoise, Detect, Inpaint, Normalize, GroupPca, Refine, Augment, Composite,
+    Mosaic, Destripe, Denoise, Detect, Inpaint, Normalize, GroupPca, Refine, Augment, Composite,
     Reconstruct, Spectrum, Pca, Invert, Change, Colorspace, Sequence, Features, Rank,
 )  # fmt: skip
 STAGES = {stage.name: stage for stage in _ALL}

@@ -31,6 +31,7 @@ class Request:
     variable: str | None = None
     frames: bool = False
     axes: Sequence[str] | None = None
+    mosaic: bool | None = None  # whether several scenes are tiles; None lets their places tell
     # (folder, depth) -> its files, also inside an archive; nothing for a URL.
     listing: Callable[[str, int], list[str]] = field(default_factory=lambda: cache(files_in))
     # file -> its variables, if it is NetCDF, HDF5 or Zarr.

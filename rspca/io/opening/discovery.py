@@ -15,6 +15,7 @@ from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import band_code
 from rspca.io.folders import contents, is_container, is_preview, rasters_among
 from rspca.io.locations import file_name, folder_of, is_path, natural_order, redact, stem
+from rspca.io.opening.tiles import are_tiles, lie_apart
 from rspca.io.opening.variables import open_file
 from rspca.io.opening.virtual import with_sources
 from rspca.io.opening.wavelengths import with_sensor
@@ -51,7 +52,7 @@ def find_deliveries(inputs: Sequence[str], request: Request) -> list[Delivery]:
         else:
             named.append(_data_file(location, request))
     flush()
-    return deliveries if request.frames else _merge_single_bands(deliveries)
+    return deliveries if request.frames else _by_place(deliveries, request)
 
 
 def _without_sidecars(locations: list[str], request: Request) -> list[str]:
@@ -119,7 +120,7 @@ def _unpack(location: str, files: list[str], request: Request) -> list[Delivery]
     if all(delivery.time for delivery in deliveries):
         deliveries.sort(key=lambda delivery: delivery.time or "")
     if not request.frames:
-        deliveries = _one_scene(_merge_single_bands(deliveries, stem(location)), location)
+        deliveries = _one_scene(_by_place(deliveries, request, stem(location)), location, request)
     read = {entry.raster.location for delivery in deliveries for entry in delivery.entries}
     read.update(*(delivery.members for delivery in deliveries))
     passed = [file_name(f) for f in rasters if f not in read and not band_file(f)]
@@ -130,9 +131,11 @@ def _unpack(location: str, files: list[str], request: Request) -> list[Delivery]
     return deliveries
 
 
-def _one_scene(deliveries: list[Delivery], location: str) -> list[Delivery]:
-    """A folder's deliveries, if they are one scene or one for each date."""
+def _one_scene(deliveries: list[Delivery], location: str, request: Request) -> list[Delivery]:
+    """A folder's deliveries, if they are one scene, its tiles, or one for each date."""
     deliveries = [delivery for delivery in deliveries if len(delivery.entries) > 1] or deliveries
+    if are_tiles(deliveries, request.mosaic):
+        return deliveries
     times = {delivery.time for delivery in deliveries}
     if len(deliveries) > 1 and (None in times or len(times) < len(deliveries)):
         raise RspcaError(
@@ -182,6 +185,21 @@ def _opened(
 def _behind_vrt(request: Request, within: tuple[str, ...], files: list[str]) -> list[Delivery]:
     deliveries = _opened(files, replace(request, variable=None, axes=None), within=within)
     return [with_sensor(delivery, None) for delivery in _merge_single_bands(deliveries)]
+
+
+def _by_place(
+    deliveries: list[Delivery], request: Request, name: str | None = None
+) -> list[Delivery]:
+    """Merge single-band files; where they are tiles, only those that lie in the same place."""
+    if not (request.mosaic or (request.mosaic is None and lie_apart(deliveries))):
+        return _merge_single_bands(deliveries, name)
+    places: dict[object, list[Delivery]] = {}
+    for delivery in deliveries:
+        grid = delivery.entries[0].raster.layout.grid
+        places.setdefault((grid.transform, grid.window), []).append(delivery)
+    if len(places) == 1:
+        return deliveries
+    return [one for group in places.values() for one in _merge_single_bands(group)]
 
 
 def _merge_single_bands(deliveries: list[Delivery], name: str | None = None) -> list[Delivery]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import find_sensor
 from rspca.io.locations import file_name, safe_name
 from rspca.io.opening.discovery import common_name, find_deliveries
+from rspca.io.opening.joining import joined
 from rspca.io.opening.layers import (
     by_grid,
     layer_of,
@@ -23,6 +25,7 @@ from rspca.io.opening.layers import (
     without_empty,
 )
 from rspca.io.opening.selection import choose_bands
+from rspca.io.opening.tiles import are_tiles
 from rspca.io.opening.wavelengths import (
     in_order,
     with_quality,
@@ -62,20 +65,62 @@ def open_scene(
     unscaled: bool = False,
     mask: str | None = None,
     mask_clouds: bool = False,
+    mosaic: bool = False,
+    no_mosaic: bool = False,
+    balance: bool = False,
     frames: bool = False,
 ) -> Scene:
     """Open a raster, band files, a folder, a delivery or a URL. Only small windows are read.
 
     With `frames`, the bands are frames in time: they keep their order, and must have one size.
     """
+    join = False if no_mosaic or frames else mosaic or balance or None
     if isinstance(inputs, Raster):
         deliveries = [Delivery.of(inputs)]
     else:
         locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
-        deliveries = find_deliveries(locations, Request(variable, frames, axes))
+        deliveries = find_deliveries(locations, Request(variable, frames, axes, join))
     deliveries = _described(deliveries, sensor, wavelengths, frames)
     if unscaled:
         deliveries = [_unscaled(delivery) for delivery in deliveries]
+    assembled = partial(_scene, bands=bands, nodata=nodata, resolution=resolution, frames=frames)
+    if are_tiles(deliveries, join):
+        scene = joined([assembled([one]) for one in deliveries], balance=balance, asked=bool(join))
+    else:
+        scene = assembled(deliveries)
+    return _masked(scene, mask, mask_clouds)
+
+
+def _masked(scene: Scene, mask: str | None, mask_clouds: bool) -> Scene:
+    """The scene with the user's mask, and with its clouds blanked or only kept out of fits."""
+    if mask_clouds and not scene.cloud_flags:
+        raise RspcaError(
+            f"--mask-clouds needs a cloud layer, such as QA_PIXEL or SCL, and {scene.name} has "
+            "none. Name the whole delivery, or give a mask with --mask."
+        )
+    missing = ["cloud, cirrus and shadow"] if mask_clouds else []
+    missing += [f"the area marked in {file_name(str(mask))}"] if mask else []
+    unfitted = scene.cloud_flags and not mask_clouds
+    notes = ["Pixels flagged as cloud, cirrus or shadow stay out of the fit."] if unfitted else []
+    return replace(
+        scene,
+        files=(*scene.files, *(area_files(mask) if mask else [])),
+        notes=(*scene.notes, *notes),
+        missing=(*scene.missing, *missing),
+        self_marking=scene.self_marking and not missing,
+        mask_clouds=mask_clouds,
+        mask=open_area(mask, scene.grid) if mask else None,
+    )
+
+
+def _scene(
+    deliveries: list[Delivery],
+    bands: Sequence[str] | None,
+    nodata: float | Literal["none"] | None,
+    resolution: float | None,
+    frames: bool,
+) -> Scene:
+    """The deliveries' bands, stacked."""
     name = safe_name(common_name([delivery.name for delivery in deliveries]))
     check_size(name, 1, 1, sum(len(delivery.entries) for delivery in deliveries))
     refusals = (p.refusal or entry.raster.refusal for p in deliveries for entry in p.entries)
@@ -102,24 +147,14 @@ def open_scene(
     layers = [layer_of([entries[place] for place in group], tags) for group in groups]
     where = {p: (p, layer, at) for layer, group in enumerate(groups) for at, p in enumerate(group)}
     clouds = tuple(flags for delivery in deliveries for flags in delivery.clouds)
-    if mask_clouds and not clouds:
-        raise RspcaError(
-            f"--mask-clouds needs a cloud layer, such as QA_PIXEL or SCL, and {name} has none. "
-            "Name the whole delivery, or give a mask with --mask."
-        )
     defects = defects_of(used)
     for flags in (*clouds, *defects):
         check_alignable(flags.layout.grid, grid, "A quality layer", name)
     files = [file for entry in entries for file in entry.raster.files]
     files += [file for entry in entries for flags, _ in entry.defects for file in flags.files]
     files += [file for delivery in deliveries for file in delivery.files]
-    missing = what_is_missing(used)
-    missing += ["cloud, cirrus and shadow"] if mask_clouds else []
-    missing += [f"the area marked in {file_name(str(mask))}"] if mask else []
     origins = dict.fromkeys(p.wavelength_origin for p in deliveries if p.wavelength_origin)
     notes = _notes(deliveries, entries, used, grid)
-    if clouds and not mask_clouds:
-        notes.append("Pixels flagged as cloud, cirrus or shadow stay out of the fit.")
     if defects or any(entry.band.saturated for entry in used):
         notes.append("Pixels flagged as saturated or defective stay out of the fit.")
     return Scene(
@@ -128,17 +163,15 @@ def open_scene(
         layers=tuple(Refused(layer.layout, refusal) if refusal else layer for layer in layers),
         grid=grid,
         places=tuple(where[place] for place in kept),
-        files=tuple(dict.fromkeys(files + (area_files(mask) if mask else []))),
+        files=tuple(dict.fromkeys(files)),
         notes=tuple(dict.fromkeys([*notes, refusal] if refusal else notes)),
-        missing=tuple(missing),
+        missing=tuple(what_is_missing(used)),
         wavelength_origin=", ".join(origins) or None,
         level=level,
-        self_marking=not (mask or mask_clouds) and _self_marking([entries[p] for p in kept], grid),
+        self_marking=_self_marking([entries[p] for p in kept], grid),
         refusal=refusal,
         cloud_flags=clouds,
         defect_flags=defects,
-        mask_clouds=mask_clouds,
-        mask=open_area(mask, grid) if mask else None,
     )
 
 
@@ -270,7 +303,7 @@ def _target_grid(
             others = listed(other.location for other in rasters if other is not raster)
             raise RspcaError(
                 f"{raster.location} has no area in common with {others}. Inputs are stacked as "
-                "bands; join adjoining tiles first, for example with gdalbuildvrt."
+                "bands, and only tiles of the same bands are joined as a mosaic."
             )
     return grid.crop(common) if len(deliveries) > 1 and common != grid.window else grid
 
