@@ -44,14 +44,14 @@ def main(out):
     olinda, aviris = (
         rspca.open(ROOT / f"sample_scenes/{name}.tif") for name in ("olinda", "aviris")
     )
-    plain = olinda.rspca.composite(colors="pca")
     save(
         "composite",
         {
-            "rspca: red is infrared": out / "composite/composite.tif",
-            "Plain PCA: components 1, 2, 3": plain,
+            "Standard false colour": olinda.rspca.composite(rgb="nir,red,green"),
+            "Plain PCA: components 1, 2, 3": olinda.rspca.composite(colors="pca"),
+            "rspca": out / "composite/composite.tif",
         },
-        7,
+        10,
     )
 
     names = "joint", "groups", "decorrelation", "pca", "ycrcb"
