@@ -52,7 +52,8 @@ def _contents(model: Model, parts: Array) -> str:
     totals = {kind: row.sum() if kind else row.clip(0).sum() for kind, row in own.items()}
     least = WORTH_NAMING * max(totals.values())
     main = [kind for kind in sorted(own, key=lambda kind: -totals[kind]) if totals[kind] > least]
-    return ", ".join(_named(model, kind, own[kind]) for kind in main) or "nothing that varies"
+    *first, last = [_named(model, kind, own[kind]) for kind in main] or ["nothing that varies"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _named(model: Model, kind: str, parts: Array) -> str:

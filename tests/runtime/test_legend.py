@@ -12,7 +12,7 @@ def test_a_photo_is_not_said_to_hold_infrared(tmp_path):
     facts = summary("composite", photo, *outputs, "--no-clean")
     page = (tmp_path / "out.html").read_text("utf-8")
     assert facts["colors"] == {"red": "band 1", "green": "band 2", "blue": "band 3"}
-    assert "in red, mostly band 1" in page and not re.search("infrared|ultraviolet", page)
+    assert "Red shows mostly band 1." in page and not re.search("infrared|ultraviolet", page)
 
 
 def test_blue_light_is_not_called_ultraviolet(tmp_path):

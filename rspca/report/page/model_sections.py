@@ -56,7 +56,7 @@ def pictures(found: Findings) -> Iterator[Section]:
 
 def _composites(found: Findings, fit: Fit) -> Iterator[Exhibit]:
     small = found.thumbnails
-    yield picture("Composite", f"Shows {colors_of(fit)}.", small["channels"], fit.model.stretch)
+    yield picture("Composite", colors_of(fit), small["channels"], fit.model.stretch)
     if "groups" in small and found.group_model:
         caption = "Each group's first component, which the composite starts from."
         yield picture("Group PCA", caption, small["groups"], found.group_model.stretch)

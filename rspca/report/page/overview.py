@@ -29,9 +29,10 @@ def overview(found: Findings) -> list[str]:
 
 def colors_of(fit: Fit) -> str:
     if fit.transform.method == "ycrcb":
-        return "the first component as brightness and the next two as colour differences"
+        return "The first component is shown as brightness, the next two as colour differences."
     mostly = "" if fit.transform.method in ("pca", "bands") else "mostly "
-    return "; ".join(f"in {color}, {mostly}{held}" for color, held in legend(fit.model).items())
+    contents = legend(fit.model).items()
+    return " ".join(f"{color.title()} shows {mostly}{held}." for color, held in contents)
 
 
 def _scene(found: Findings) -> Iterator[str]:
@@ -70,12 +71,12 @@ def _fit(fit: Fit, found: Findings) -> Iterator[str]:
     model, transform, summary = fit.model, fit.transform, found.summary
     count = len(transform.names)
     if fit.kind == "channels":
-        yield f"The composite shows {colors_of(fit)}."
+        yield colors_of(fit)
         if found.variance_kept is not None:
             kept, best = percent(found.variance_kept), shares(model.eigenvalues)[:3].sum()
             beside = "as much as any three can" if kept == percent(best) else None
             yield (
-                f"Its three channels hold {kept} of the variance, "
+                f"The three channels hold {kept} of the variance, "
                 f"{beside or f'where the best three hold {percent(best)}'}."
             )
         if model.rebuild:
