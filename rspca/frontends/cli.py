@@ -19,6 +19,7 @@ import click
 from rspca._version import __version__
 from rspca.errors import RspcaError
 from rspca.frontends import console
+from rspca.frontends.helptext import Explained
 from rspca.frontends.signals import ended_by_signals
 from rspca.io.locations import redact
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
@@ -38,8 +39,11 @@ class Failure(click.ClickException):
     exit_code = 2
 
 
-class Guarded(click.Command):
+class Guarded(Explained):
     """A command that ends in one message for what the user can fix, and cleans up when stopped."""
+
+    def get_short_help_str(self, limit: int = 0) -> str:
+        return self.help or ""  # whole, where click would cut it off
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # On Windows, redirected output has a code page that lacks most characters.
@@ -106,7 +110,8 @@ def _execute(pipeline: Pipeline, as_json: bool, quiet: bool, dry_run: bool = Fal
     if as_json or quiet:
         present = partial(_echo_json, as_json, quiet)
     try:
-        present(run_pipeline(pipeline, console.progress(quiet), dry_run))
+        with console.compiling_announced(quiet):
+            present(run_pipeline(pipeline, console.progress(quiet), dry_run))
     except BatchError as error:
         present(error.summary)
         raise

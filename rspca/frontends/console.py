@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from rspca.engine.passes import Progress
 
 Summary = dict[str, Any]
+COMPILING = "Compiling for this machine and this kind of data. Later runs start faster."
 MOST_ROWS = 30
 MOST_COMPONENTS = 8
 BAND_FIGURES = (
@@ -61,6 +63,28 @@ def _lines(label: str, total: int) -> Iterator[Callable[[], None]]:
 
     click.echo(f"progress: 0 {label}", err=True)
     yield advance
+
+
+@contextmanager
+def compiling_announced(quiet: bool) -> Iterator[None]:
+    """Inside, the first loop that has to be compiled is announced, since that is a long pause."""
+    logger, said = logging.getLogger("rspca.kernels.compiled"), quiet
+
+    def announce(record: logging.LogRecord) -> bool:
+        nonlocal said
+        if not said:
+            said = True
+            lines = os.environ.get("RSPCA_PROGRESS") == "lines"
+            click.echo("progress: 0 " * lines + COMPILING, err=True)
+        return False
+
+    logger.setLevel(logging.INFO)
+    logger.addFilter(announce)
+    try:
+        yield
+    finally:
+        logger.removeFilter(announce)
+        logger.setLevel(logging.NOTSET)
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """The one way that loops are compiled."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -19,11 +20,14 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            loaded = super().load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
+            loaded = None
             with suppress(OSError):
                 self.flush()
-            return None
+        if loaded is None:
+            logging.getLogger(__name__).info("Compiling %s", self._py_func.__name__)
+        return loaded
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):  # saving reads the index too

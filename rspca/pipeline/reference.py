@@ -12,6 +12,20 @@ PLACEHOLDERS = {
     "stretch": "LOW,HIGH", "wavelengths": "NM,...", "components": "N", "stages": "LIST",
     "axes": "y,x,band",
 }  # fmt: skip
+# These come first in help, and stay out of a form's advanced part.
+COMMON = {
+    "aoi", "at", "bands", "colors", "columns", "components", "keep", "label", "method", "no_clean",
+    "objects", "overwrite", "points", "resume", "scene", "sensor", "space", "variables",
+}  # fmt: skip
+COMMON_IN = {
+    "change": ("after", "threshold"),
+    "fill": ("holes", "max_gap", "reference", "clouds"),
+    "destripe": ("along",),
+}
+
+
+def is_common(command: str, option: str) -> bool:
+    return option in COMMON or option in COMMON_IN.get(command, ())
 
 
 def _types(annotation: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from rspca.pipeline.commands import COMMANDS, RUN_OPTIONS, Command
-from rspca.pipeline.reference import choices, explained, flag, placeholder
+from rspca.pipeline.reference import choices, explained, flag, is_common, placeholder
 from rspca.pipeline.schema import Pipeline
 from rspca.settings.fields import RASTER, VECTOR, role_of
 from rspca.settings.options import Reading
@@ -13,15 +13,6 @@ from rspca.stages.composite import PICTURE
 
 Entry = dict[str, Any]  # the fields of `Field` or of `Form` in plugin/description.py
 
-# All other options go under Advanced.
-EVERYDAY = {
-    "aoi", "at", "bands", "colors", "columns", "components", "keep", "label", "method", "no_clean",
-    "objects", "overwrite", "points", "resume", "scene", "sensor", "space", "variables",
-}  # fmt: skip
-EVERYDAY_IN = {
-    "change": ("after", "threshold"),
-    "fill": ("holes", "max_gap", "reference", "clouds"),
-}
 LABELS = {
     "aoi": "Area to write", "at": "Point", "cog": "Cloud Optimized GeoTIFF",
     "fit_on": "Area to fit on", "float": "Unstretched channels", "holes": "Area to fill",
@@ -67,7 +58,7 @@ def _option(name: str, field: FieldInfo, default: Any = None) -> Entry:
         "default": None if default == () else default,
         "choices": choices(name, field),
         "suffixes": role.suffixes if role else (),
-        "advanced": not (name in EVERYDAY or (role and role.kind == "output")),
+        "advanced": not (is_common("", name) or (role and role.kind == "output")),
     }
 
 
@@ -83,8 +74,8 @@ def _command_form(command: Command) -> Entry:
         for name, field in command.options.items()
     }
     options["output"]["label"] = RESULTS.get(command.name, command.name.capitalize())
-    for name in EVERYDAY_IN.get(command.name, ()):
-        options[name]["advanced"] = False
+    for name in options:
+        options[name]["advanced"] &= not is_common(command.name, name)
     for name, suffix in command.beside_output.items():
         options[name]["beside"] = suffix
     fields = [_argument(command.argument), *options.values()]
