@@ -58,9 +58,13 @@ class Block:
     fit: Array | None = None  # (y, x); False where a pixel stays out of every fit
 
     @_Kept
+    def _unmarked(self) -> Array | None:
+        return valid_samples(self.values, self.nodata)
+
+    @_Kept
     def valid_samples(self) -> Array | None:
         """(band, y, x), True where a sample holds data; None if all do."""
-        valid = valid_samples(self.values, self.nodata)
+        valid = self._unmarked
         if self.mask is None or self.mask.all():
             return valid
         return np.broadcast_to(self.mask, self.values.shape) if valid is None else valid & self.mask
@@ -68,7 +72,7 @@ class Block:
     @_Kept
     def valid(self) -> Array | None:
         """(y, x), True where every band holds data; None if that is everywhere."""
-        flags = (valid_samples(self.values, self.nodata), self.mask)
+        flags = (self._unmarked, self.mask)
         return both(*(None if flag is None else in_every_band(flag) for flag in flags))
 
     @property
