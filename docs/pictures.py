@@ -105,6 +105,9 @@ def main(out):
             "Basis image 2": basis[1],
         },
     )
+    seams = {"Joined": False, "With --balance": True}
+    scenes = {key: rspca.open(ROOT / "sample_scenes/seam", balance=on) for key, on in seams.items()}
+    save("mosaic", {title: scene.rspca.composite() for title, scene in scenes.items()})
     counties = out / "rank/counties.gpkg"
     save("rank", {"pc1": mapped(counties, "pc1"), "rank": mapped(counties, "rank")}, 7)
 

@@ -62,12 +62,16 @@ def main(originals):
         write("aviris.tif", scene.read(window=Window(20, 20, 96, 96)), bands, credit)
 
     (HERE / "taizhou").mkdir(exist_ok=True)
-    for year in (2000, 2003):
+    (HERE / "seam").mkdir(exist_ok=True)
+    for year, left in ((2000, 120), (2003, 230)):
         with rasterio.open(originals / f"l7_taizhou_pair/{year}TM") as scene:
             window = Window(120, 100, 256, 256)
             place = {"crs": scene.crs, "transform": scene.window_transform(window)}
             credit = "Landsat 7, USGS; from ChangeDetectionRepository (MIT)"
             write(f"taizhou/{year}.tif", scene.read(window=window), ETM, credit, **place)
+            window = Window(left, 100, 150, 200)
+            place["transform"] = scene.window_transform(window)
+            write(f"seam/{year}.tif", scene.read(window=window), ETM, credit, **place)
 
     shutil.copyfile(originals / "bcsd_netcdf/bcsd_obs_1999.nc", HERE / "climate_1999.nc")
     shutil.copyfile(originals / "nc_counties/nc.gpkg", HERE / "counties.gpkg")
