@@ -29,3 +29,12 @@ def server(tmp_path, monkeypatch):
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         yield f"127.0.0.1:{int(process.stdout.readline())}"
         process.terminate()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A dask cluster of two processes on this machine."""
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+        yield cluster

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
@@ -60,3 +61,18 @@ def fitting_cost(scale: str | None, **wants: bool) -> Cost:
 def rebuilding_pass(basis: str, channels: Hashable = None) -> Pass:
     """What fits the coefficients of a basis, on the run's channels unless others are named."""
     return FITTING if basis == "linear" else Pass("Augmenting", "fitted", (channels, basis))
+
+
+def cores() -> int:
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def default_workers() -> int:
+    """One a core, up to the number that a single writer can keep up with."""
+    return min(cores(), 8)
+
+
+def machine_memory() -> int:
+    """In bytes; 0 where the system does not say."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 0

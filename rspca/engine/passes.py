@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import cycle
 from typing import Any, TypeVar
 
 import rasterio
 from threadpoolctl import ThreadpoolController
 
-from rspca.engine.cost import Cost
-from rspca.engine.planner import Plan, default_workers, plan_blocks
-from rspca.errors import RspcaError
-from rspca.io.locations import redact
+from rspca.engine.cluster import Cluster, connected
+from rspca.engine.cost import Cost, default_workers
+from rspca.engine.needs import Needs
+from rspca.engine.planner import Plan, plan_blocks
+from rspca.io.arrays.chunks import Key, Unsupplied, supplied, supplier
 from rspca.settings.options import Computing
 from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
@@ -40,7 +41,9 @@ class Job:
 
     layout: Layout  # of the source that is read
     kernel: Kernel  # runs in a task, so it must pickle
-    take: Callable[[Window, Any], None]  # runs in the calling thread, in block order
+    take: Callable[
+        [Window, Any], None
+    ]  # runs in the calling thread, in the same order in every run
     finish: Callable[[], None] = lambda: None
     last: bool = False  # it looks at what the other jobs of its task have just read
 
@@ -54,6 +57,17 @@ def _task(kernels: Sequence[Kernel], window: Window) -> list[Any]:
     return [kernel(read, window) for kernel in kernels]
 
 
+def values_of(nodes: Sequence[Any]) -> list[Any]:
+    """The results of dask tasks on this machine. A thread first runs those that none has begun."""
+    for node in nodes:
+        node.run(wait=False)
+    return [node.result() for node in nodes]
+
+
+def _local_task(kernels: list[Kernel], window: Window, keys: list[Key], nodes: list[Any]) -> Any:
+    return supplied(keys, _task, values_of(nodes), kernels, window)
+
+
 @cache
 def _blas() -> ThreadpoolController:
     import scipy.linalg.cython_blas  # noqa: F401  # numba calls this BLAS, and NumPy its own
@@ -64,9 +78,13 @@ def _blas() -> ThreadpoolController:
 _unpickled = lru_cache(maxsize=2)(pickle.loads)  # so that a worker keeps its files open
 
 
-def _remote_task(kernels: bytes, cache_bytes: int, window: Window) -> list[Any]:
-    with rasterio.Env(GDAL_CACHEMAX=cache_bytes):
-        return _task(_unpickled(kernels), window)
+def _remote_task(kernels: bytes, cache: int, window: Window, keys: list[Key], values: Any) -> Any:
+    with rasterio.Env(GDAL_CACHEMAX=cache):
+        return supplied(keys, _task, values, _unpickled(kernels), window)
+
+
+# Given a block and the keys and futures of its chunks, starts its task; returns what waits for it.
+Start = Callable[[Window, list[Key], list[Any]], Callable[[], Any]]
 
 
 class Engine:
@@ -78,7 +96,6 @@ class Engine:
         self.passes = 0
         self.pending: list[Job] = []  # these wait for the next pass over a grid of their size
         self._plans: dict[Any, Plan] = {}
-        self._client: Any = None
 
     @property
     def workers(self) -> int:
@@ -119,15 +136,30 @@ class Engine:
         jobs = sorted(jobs, key=lambda job: (job.last, -job.layout.halo))
         plan = plan or self.plan(jobs[0].layout)
         windows = plan.layout.grid.window.split(plan.rows, plan.columns)
+        feed = None
+        if tasks := supplier.get():  # the sources may read dask arrays
+            needs = [Needs(job.kernel, job.layout.grid) for job in jobs]
+            feed = tasks.feed(needs, windows, plan.cost.halo)
+            windows = feed.windows
         self.passes += 1
         with (
             rasterio.Env(GDAL_CACHEMAX=plan.cache_bytes),
             self.progress(label, len(windows)) as advance,
-            self._submitter(plan, [job.kernel for job in jobs]) as (submit, queued),
+            self._starter(plan, [job.kernel for job in jobs]) as (start, queued),
         ):
+
+            def submit(window: Window, *more: Key) -> Callable[[], Any]:
+                return start(window, *(feed(window, more) if feed else ([], [])))
+
             running = deque(submit(window) for window in windows[:queued])
             for number, window in enumerate(windows):
-                for job, result in zip(jobs, running.popleft().result(), strict=True):
+                results = None
+                while results is None:
+                    try:
+                        results = running.popleft()()
+                    except Unsupplied as lack:  # it read further than its sources said
+                        running.appendleft(submit(window, *lack.args))
+                for job, result in zip(jobs, results, strict=True):
                     job.take(window, result)
                 if number + queued < len(windows):
                     running.append(submit(windows[number + queued]))
@@ -136,50 +168,34 @@ class Engine:
                 job.finish()
 
     @contextmanager
-    def _submitter(
-        self, plan: Plan, kernels: list[Kernel]
-    ) -> Iterator[tuple[Callable[[Window], Any], int]]:
+    def _starter(self, plan: Plan, kernels: list[Kernel]) -> Iterator[tuple[Start, int]]:
         """Yields what starts a block's task, and how many to keep started."""
         if self.settings.scheduler:
             import cloudpickle
 
-            client = self._connect(self.settings.scheduler)
-            task = (_remote_task, cloudpickle.dumps(kernels), plan.cache_bytes)
-            seats = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
-            # Results skip the scheduler where the workers are known to be within reach.
-            client.direct_to_workers = all("//127.0.0.1:" in worker for worker in seats)
-            # A block goes to the same worker in every pass, which remembers what it found there.
+            cluster, pickled = self._cluster, cloudpickle.dumps(kernels)
+            seats = cluster.seats()
             turns = cycle(seats or [None])
 
-            def submit(window: Window) -> Any:
-                seat = next(turns)
-                where = {"workers": seat, "allow_other_workers": True} if seat else {}
-                return client.submit(*task, window, pure=False, **where)
+            def start(window: Window, keys: list[Key], futures: list[Any]) -> Callable[[], Any]:
+                task = partial(_remote_task, pickled, plan.cache_bytes, window, keys)
+                # A block goes to its chunks, or else to the same worker in every pass, which
+                # remembers what it found there.
+                future = cluster.submit(task, futures, seat=None if keys else next(turns))
+                return partial(cluster.result, future)
 
-            yield submit, 3 * (self.settings.workers or len(seats) or 1) + 2
+            yield start, 3 * (self.settings.workers or len(seats) or 1) + 2
             return
         # A thread's outermost GDAL environment is slow to set up, so each keeps one open.
         pool = ThreadPoolExecutor(plan.workers, "rspca", lambda: rasterio.Env().__enter__())
         try:
             with _blas().limit(limits=1):  # the workers own the cores
-                yield lambda window: pool.submit(_task, kernels, window), plan.queued
+                yield lambda *block: pool.submit(_local_task, kernels, *block).result, plan.queued
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _connect(self, address: str) -> Any:
-        if self._client is None:
-            try:
-                from distributed import Client
-            except ImportError:
-                raise RspcaError(
-                    "A scheduler needs dask.distributed: pip install distributed"
-                ) from None
-            try:
-                client = Client(address, set_as_default=False, timeout=10)
-            except (OSError, ValueError) as error:
-                problem = (
-                    f"Cannot reach the scheduler {address}: {error}. Check that it is running."
-                )
-                raise RspcaError(redact(problem)) from None
-            self._client = self.exits.enter_context(client)
-        return self._client
+    @cached_property
+    def _cluster(self) -> Cluster:
+        if tasks := supplier.get():
+            return tasks.cluster
+        return self.exits.enter_context(connected(self.settings.scheduler or ""))

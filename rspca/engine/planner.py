@@ -1,10 +1,9 @@
 """Choose the size of blocks and the number of workers, and predict the memory they take."""
 
 import math
-import os
 from dataclasses import dataclass, replace
 
-from rspca.engine.cost import Cost
+from rspca.engine.cost import Cost, machine_memory
 from rspca.errors import RspcaError
 from rspca.kernels.lattice import lattice_step
 from rspca.settings.options import Computing
@@ -105,7 +104,7 @@ def plan_blocks(layout: Layout, cost: Cost, settings: Computing, workers: int) -
         plan = _grown(_flattened(plan, size) if layout.tile[0] < STEP else plan, size)
         while plan.block_bytes > LARGEST_BLOCK and (smaller := _halved(plan)):
             plan = smaller
-    limit = settings.memory or _machine_memory() // 2
+    limit = settings.memory or machine_memory() // 2
     while limit and plan.peak_bytes * 1.1 > limit:
         smaller = None if settings.block_size else _halved(plan)
         if plan.workers > 1 and (not smaller or plan.block_bytes < BLOCK_BYTES / 4):
@@ -167,14 +166,3 @@ def _unit(tile: int) -> int:
 
 def _round_up(value: int, step: int) -> int:
     return -(-value // step) * step
-
-
-def default_workers() -> int:
-    """One a core, up to the number that a single writer can keep up with."""
-    usable = getattr(os, "sched_getaffinity", None)
-    return min(len(usable(0)) if usable else os.cpu_count() or 1, 8)
-
-
-def _machine_memory() -> int:
-    """In bytes; 0 where the system does not say."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 0

@@ -13,9 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from rspca.engine.cost import Cost
+from rspca.engine.needs import Needs
 from rspca.engine.passes import Engine, Job, whole_block
 from rspca.engine.planner import Plan, plan_blocks
 from rspca.errors import RspcaError
+from rspca.files import remove_temporary_folders, temporary_folder
 from rspca.sources.grid import Window
 from rspca.sources.source import Block, Source
 from rspca.sources.stack import Stack, gather
@@ -35,6 +37,8 @@ def _scattered(source: Source) -> bool:
 
 def worth_decoding(source: Source, passes: int, halo: int) -> bool:
     layout = source.layout
+    if Needs(source, layout.grid).chunks:  # a copy would cut the result off from their graph
+        return False
     if _scattered(source):
         return True
     if layout.storage == "plain" or passes + bool(halo) < 2:
@@ -93,8 +97,8 @@ class Decoded(Source):
         self.cell = plan.rows, plan.columns
         self.layout = replace(source.layout, storage="plain", work=0)
         with _usable(where):
-            self.folder = Path(tempfile.mkdtemp(prefix=".rspca-", dir=where)).absolute()
-        self.remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+            self.folder = temporary_folder(where, private=True)
+        self.remove = weakref.finalize(self, remove_temporary_folders, self.folder)
         try:
             job = Job(source.layout, partial(whole_block, source), self._keep)
             engine.make_pass([job], "Decoding", plan)

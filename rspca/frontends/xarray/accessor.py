@@ -2,35 +2,21 @@
 
 import inspect
 import os
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import xarray
 
 from rspca.errors import RspcaError
-from rspca.frontends.xarray.cube import pixels_behind, to_cube
-from rspca.io.arrays.source import ArraySource
-from rspca.model import Model
+from rspca.frontends.xarray.calls import call
+from rspca.frontends.xarray.lazy import pixels_behind
+from rspca.io.arrays.axes import Data
+from rspca.model import MODEL_TAG, Model
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.reference import explained
-from rspca.pipeline.runner import apply_stages, open_for, open_input, started, summarise
-from rspca.pipeline.schema import Pipeline
-from rspca.runtime.run import Run
-from rspca.settings.options import Reading
-from rspca.sources.scene import Scene
 
-Data = xarray.DataArray | xarray.Dataset
 AnyModel = Model | str | os.PathLike[str] | None
 NOT_OFFERED = ("output", "cog", "compress", "model", "no_clean", "detect_method", "fill_method")
-
-
-def scene_of(data: Data, reading: Reading, frames: bool = False) -> Scene:
-    """The scene behind a cube that rspca made; any other array is read by slicing."""
-    pixels = pixels_behind(data) if isinstance(data, xarray.DataArray) else None
-    if pixels and not reading.model_fields_set & Reading.model_fields.keys():
-        return pixels.scene
-    return open_input(reading, ArraySource(data, reading.axes), frames)
 
 
 def _documented(name: str) -> Callable[[Any], Any]:
@@ -59,47 +45,19 @@ def _documented(name: str) -> Callable[[Any], Any]:
 class Accessor:
     """The commands as methods, with their options as keywords.
 
-    Fitting happens at the call, and the cubes returned are lazy. Each method does one thing:
-    chain `clean()` in front where the command line would clean first.
+    Fitting happens at the call, on the active dask Client if there is one. The cubes returned are
+    lazy, and have this array's dimensions and coordinates. Each method does one thing: chain
+    `clean()` in front where the command line would clean first.
     """
 
     def __init__(self, data: Data) -> None:
         self._data = data
 
-    def _run(self, name: str, model: AnyModel, options: dict[str, Any]) -> tuple[Run, Pipeline]:
-        command = COMMANDS[name]
-        if "no_clean" in command.options:
-            options = {"no_clean": True, **options}
-        held = model if isinstance(model, Model) else None
-        if model is not None:
-            options["model"] = "model" if held else model
-        pipeline = command.pipeline(None, options)
-        scene = scene_of(self._data, pipeline, pipeline.stages[0].reads == "frames")
-        with started(pipeline, opened=open_for(pipeline, scene), model=held) as run:
-            apply_stages(run, pipeline, lazy=True)
-            run.outputs.staging.commit()
-        for note in run.results.notes:
-            if note.startswith("Warning: "):
-                warnings.warn(note.removeprefix("Warning: "), stacklevel=4)
-        return run, pipeline
-
-    def _cube(self, name: str, model: AnyModel, options: dict[str, Any]) -> xarray.DataArray:
-        run, pipeline = self._run(name, model, options)
-        assert run.results.raster
-        if pipeline.stages[-1].place == 0 and not pipeline.aoi:
-            scene = run.scenes.corrected  # with its native grids and its clouds, for what follows
-        else:
-            scene = Scene.of(run.outputs.part(run.results.raster), run.name)
-        made = {
-            "summary": summarise(run, pipeline),
-            "model": run.results.model,
-            "recipe": run.outputs.recipe,
-        }
-        return to_cube(scene, made)
+    def _cube(self, name: str, model: AnyModel, options: dict[str, Any]) -> Any:
+        return call(self._data, name, model, options).cube()
 
     def _made(self, key: str) -> Any:
-        data = self._data
-        pixels = pixels_behind(data) if isinstance(data, xarray.DataArray) else None
+        pixels = pixels_behind(self._data)
         if not pixels or not pixels.made.get(key):
             raise RspcaError(
                 f"This array has no {key}: it is not the unchanged result of such a method."
@@ -114,6 +72,8 @@ class Accessor:
         >>> cube.rspca.pca(components=2).rspca.model
         <rspca.Model: 6 bands to 2 by eigen>
         """
+        if not pixels_behind(self._data) and (text := self._data.attrs.get(MODEL_TAG)):
+            return Model.from_json(text, "This array")
         return self._made("model")
 
     @property
@@ -136,9 +96,9 @@ class Accessor:
         >>> len(cube.rspca.fit().stretch)
         3
         """
-        run, _ = self._run("composite", None, {"float": "basis" in options, **options})
-        assert run.results.model
-        return run.results.model
+        model = call(self._data, "composite", None, {"float": "basis" in options, **options}).model
+        assert model
+        return model
 
     @_documented("composite")
     def composite(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
@@ -270,7 +230,7 @@ class Accessor:
         >>> len(cube.rspca.spectrum(at=(291000, 9118000)))
         6
         """
-        return self._run("spectrum", model, options)[0].results.table
+        return call(self._data, "spectrum", model, options).table()
 
     @_documented("features")
     def features(self, objects: str | os.PathLike[str], **options: Any) -> Any:
@@ -283,4 +243,4 @@ class Accessor:
         >>> bool((plots.sv1 >= plots.sv2).all())
         True
         """
-        return self._run("features", None, {"objects": objects, **options})[0].results.table
+        return call(self._data, "features", None, {"objects": objects, **options}).table()

@@ -14,6 +14,7 @@ import numpy as np
 import xarray
 
 from rspca.io.arrays.axes import Axes
+from rspca.io.arrays.chunks import Part
 from rspca.io.arrays.labels import per_band
 from rspca.io.raster.bands import number
 from rspca.kernels import Array
@@ -90,10 +91,10 @@ def _holds_counts(array: xarray.DataArray, axes: Axes) -> bool:
 
     The first band is read in strips, from the middle outwards, until two values have been seen.
     """
-    plane = array.variable.isel({dim: 0 for dim in array.dims if dim not in axes})
+    part, first = Part.of(array.variable), {dim: slice(1) for dim in array.dims if dim not in axes}
     height, middle = array.sizes[axes.y], array.sizes[axes.y] // 2
     for top in sorted(range(0, height, 64), key=lambda top: abs(top - middle)):
-        values = plane.isel({axes.y: slice(top, top + 64)}).values
+        values = part.read(first | {axes.y: slice(top, top + 64)})
         values = values[np.isfinite(values)]
         if (values % 1).any() or (values != values[:1]).any():
             return not (values % 1).any()

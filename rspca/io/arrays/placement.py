@@ -28,7 +28,7 @@ def grid_of(data: Data, array: xarray.DataArray, axes: Axes) -> tuple[Grid, list
     give ground control points.
     """
     shape = array.sizes[axes.y], array.sizes[axes.x]
-    attrs = {**data.attrs, **array.attrs, **_grid_mapping(data, array)}
+    attrs = {**data.attrs, **array.attrs, **grid_mapping(data, array)}
     declared, crs, notes = _declared_transform(attrs), None, []
     try:
         crs = _crs(array, attrs)
@@ -59,7 +59,7 @@ def grid_mapping_name(array: xarray.DataArray) -> str:
     return str(named or "spatial_ref").partition(":")[0].strip()
 
 
-def _grid_mapping(data: Data, array: xarray.DataArray) -> Mapping[Any, Any]:
+def grid_mapping(data: Data, array: xarray.DataArray) -> Mapping[Any, Any]:
     variables = data.variables if isinstance(data, xarray.Dataset) else data.coords
     names = (grid_mapping_name(array), "crs")
     return next((variables[name].attrs for name in names if name in variables), {})

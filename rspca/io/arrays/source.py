@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import xarray
 
 from rspca.errors import RspcaError, listed
 from rspca.io.arrays.axes import Axes, Data, find_axes, images
+from rspca.io.arrays.chunks import Chunks, Key, Part
 from rspca.io.arrays.labels import bands_of, file_of, named_after, tags_of
 from rspca.io.arrays.packing import Invalid, packed
 from rspca.io.arrays.placement import grid_of
@@ -28,6 +29,7 @@ _WIDER = {
     "int64": "float64",
     "uint64": "float64",
 }
+_WHOLE_CHUNK = 32_000_000  # bytes; larger chunks are cut into several blocks
 _RUN = 256  # pixels that are transposed at once
 
 
@@ -62,7 +64,8 @@ class ArraySource(Raster):
             ]
             bands += own if array is data else named_after(array, own)
             self._invalid.append(invalid)
-        self._parts = [array.variable for array in arrays]
+        self._parts = [Part.of(array.variable) for array in arrays]
+        self.chunks = [part.values for part in self._parts if isinstance(part.values, Chunks)]
         # For each band, its variable and its place among the bands of that.
         self._places = [(part, at) for part, count in enumerate(counts) for at in range(count)]
         self._indexes = list(range(1, len(bands) + 1))
@@ -71,14 +74,13 @@ class ArraySource(Raster):
         self.masks = []
         self.files = tuple({Path(file) for array in arrays if (file := file_of(array))})
         self.wavelength_origin = "the array" if any(band.wavelength for band in bands) else None
-        chunks = arrays[0].variable.chunksizes
         self.layout = Layout(
             grid=grid,
             bands=tuple(bands),
             dtype=dtype,
             tags=tags_of(data),
-            tile=(max(chunks[self.axes.y]), max(chunks[self.axes.x])) if chunks else (1, 1),
-            storage="compressed" if chunks else "plain",
+            tile=self._tile(arrays[0], len(bands) * dtype.itemsize),
+            storage="compressed" if self.chunks else "plain",
             work=len(bands) * dtype.itemsize,
         )
 
@@ -86,10 +88,8 @@ class ArraySource(Raster):
         if self.refusal:
             raise RspcaError(self.refusal)
         values = np.empty((len(self._indexes), *window.shape), self.layout.dtype)
-        places = [self._places[index - 1] for index in self._indexes]
         start = 0
-        for part, run in itertools.groupby(places, key=lambda place: place[0]):
-            wanted = [at for _, at in run]
+        for part, wanted in self._runs():
             here = slice(start, start + len(wanted))
             _copy(self._stored(self._parts[part], wanted, window), values[here])
             if invalid := self._invalid[part]:
@@ -100,16 +100,45 @@ class ArraySource(Raster):
             start = here.stop
         return Block(window, values, self.layout.nodata)
 
-    def _stored(self, part: xarray.Variable, wanted: list[int], window: Window) -> Array:
-        """These bands of one variable, as (band, y, x) but in the variable's order in memory."""
-        others = [dim for dim in part.dims if dim not in self.axes]
-        slices = dict(zip(self.axes, window.inside(self.layout.grid.window), strict=True))
+    def keys(self, window: Window) -> Iterator[Key]:
+        """The dask chunks that reading a window takes."""
+        for number, wanted in self._runs():
+            if isinstance((part := self._parts[number]).values, Chunks):
+                yield from part.values.keys(part.ordered(self._cut(part, wanted, window)[0]))
+
+    def _tile(self, array: xarray.DataArray, pixel_bytes: int) -> tuple[int, int]:
+        values = self._parts[0].values
+        if not isinstance(values, Chunks):
+            return 1, 1
+        if values.direct is not None:
+            rows, columns = (
+                array.encoding.get("preferred_chunks", {}).get(d, 1) for d in self.axes
+            )
+            return rows, columns
+        rows, columns = (max(array.variable.chunksizes[dim]) for dim in self.axes)
+        return rows if rows * columns * pixel_bytes <= _WHOLE_CHUNK else 1, columns
+
+    def _runs(self) -> Iterator[tuple[int, list[int]]]:
+        """The bands in order, as runs of one variable: its number, and their places in it."""
+        places = [self._places[index - 1] for index in self._indexes]
+        for part, run in itertools.groupby(places, key=lambda place: place[0]):
+            yield part, [at for _, at in run]
+
+    def _cut(
+        self, part: Part, wanted: list[int], window: Window
+    ) -> tuple[dict[Hashable, slice], Sequence[Array]]:
+        """Slices that hold these bands of a variable, y and x last; and the bands' indices."""
+        others = [dim for dim in part.sizes if dim not in self.axes]
         places = np.unravel_index(wanted, [part.sizes[dim] for dim in others]) if others else ()
-        slices |= {
-            dim: slice(at.min(), at.max() + 1) for dim, at in zip(others, places, strict=True)
-        }
+        spans = (slice(int(at.min()), int(at.max()) + 1) for at in places)
+        slices = (*spans, *window.inside(self.layout.grid.window))
+        return dict(zip((*others, *self.axes), slices, strict=True)), places
+
+    def _stored(self, part: Part, wanted: list[int], window: Window) -> Array:
+        """These bands of one variable, as (band, y, x) but in the variable's order in memory."""
+        slices, places = self._cut(part, wanted, window)
         # Transposed only now: xarray would read a lazily transposed file sample by sample.
-        values = _computed(part.isel(slices)).transpose(part.get_axis_num([*others, *self.axes]))
+        values = part.read(slices).transpose([list(part.sizes).index(dim) for dim in slices])
         if math.prod(values.shape[:-2]) == len(wanted) and wanted == sorted(set(wanted)):
             return values.reshape(len(wanted), *window.shape)
         return values[tuple(at - at.min() for at in places)].reshape(-1, *window.shape)
@@ -125,15 +154,6 @@ def _band_count(array: xarray.DataArray, axes: Axes, flatten: bool) -> int:
             f"them, as with .isel({long[0]}=0)."
         )
     return math.prod(array.sizes[dim] for dim in long)
-
-
-def _computed(piece: xarray.Variable) -> Array:
-    if piece.chunks is None:
-        return piece.values
-    import dask
-
-    # Here and now, unless the user has set dask a scheduler: the blocks are the parallelism.
-    return np.asarray(piece.data.compute(scheduler=dask.config.get("scheduler", None) or "sync"))
 
 
 def _copy(values: Array, out: Array) -> None:

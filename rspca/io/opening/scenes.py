@@ -81,6 +81,11 @@ def open_scene(
         locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
         deliveries = find_deliveries(locations, Request(variable, frames, axes, join))
     deliveries = _described(deliveries, sensor, wavelengths, frames)
+    if isinstance(inputs, Raster) and inputs.chosen and bands is None:
+        deliveries = [
+            one.with_bands([replace(band, left_out=None) for band in one.bands])
+            for one in deliveries
+        ]
     if unscaled:
         deliveries = [_unscaled(delivery) for delivery in deliveries]
     assembled = partial(_scene, bands=bands, nodata=nodata, resolution=resolution, frames=frames)

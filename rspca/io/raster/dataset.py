@@ -43,6 +43,7 @@ class Raster(Source):
     notes: list[str]
     masks: list[str]  # what makes up `Block.mask`, in words
     wavelength_origin: str | None
+    chosen = False  # whether its bands were chosen before, so that only empty ones are left out
     _indexes: list[int]  # from 1
 
     def with_bands(self, bands: Sequence[Band]) -> Self:

@@ -1,36 +1,16 @@
-import datetime
-
 import numpy as np
 import odc.stac
-import pystac
 import pytest
 import rasterio
 import rioxarray
-import shapely
-import stackstac
 from numpy.testing import assert_allclose, assert_array_equal
-from rasterio.warp import transform_bounds
 
 import rspca
 import rspca.xarray
 from tests import oracles
+from tests.frontends.xarray.cubes import stac_item, stacked
 from tests.running import summary
-from tests.support import OLINDA, SENTINEL2, TRANSFORM, read, read_physical, write_scene
-
-
-@pytest.fixture
-def scene(tmp_path):
-    cube = read(SENTINEL2)[:4, :100, :120]
-    cube[:, :10, :30] = 0
-    return write_scene(
-        tmp_path / "in.tif",
-        cube,
-        nodata=0,
-        scales=[1e-4] * 4,
-        offsets=[-0.1] * 4,
-        names=["blue", "green", "red", "edge"],
-        wavelengths=[490, 560, 665, 705],
-    )
+from tests.support import OLINDA, TRANSFORM, read, read_physical
 
 
 def test_a_cube_is_physical_and_placed(scene):
@@ -80,7 +60,7 @@ def test_a_changed_cube_is_not_taken_for_its_file(scene, tmp_path):
 def test_rioxarray_in_any_order_and_chunking(scene, opening, chunks, order, tmp_path):
     data = rioxarray.open_rasterio(scene, **opening).transpose(*order)
     scores = (data.chunk(chunks) if chunks else data).rspca.pca(components=3)
-    scores.rio.to_raster(tmp_path / "out.tif")
+    scores.transpose("band", "y", "x").rio.to_raster(tmp_path / "out.tif")
     assert_allclose(
         read_physical(tmp_path / "out.tif"), oracles.pca(read_physical(scene))[1][:3], atol=1e-6
     )
@@ -90,44 +70,12 @@ def test_rioxarray_in_any_order_and_chunking(scene, opening, chunks, order, tmp_
 
 @pytest.mark.parametrize("loader", ["stackstac", "odc"])
 def test_a_stac_item_gives_the_components_of_its_files(loader, scene, tmp_path):
-    with rasterio.open(scene) as dataset:
-        box = transform_bounds(dataset.crs, 4326, *dataset.bounds)
-        names, bounds = dataset.descriptions, tuple(dataset.bounds)
-    place = {"proj:epsg": 32618, "proj:shape": [100, 120], "proj:transform": list(TRANSFORM)[:6]}
-    item = pystac.Item(
-        "item",
-        shapely.geometry.mapping(shapely.box(*box)),
-        box,
-        datetime.datetime(2020, 1, 1),
-        place,
-        stac_extensions=["https://stac-extensions.github.io/projection/v1.1.0/schema.json"],
-    )
-    files = []
-    for name, band in zip(names, read(scene), strict=True):
-        files.append(write_scene(tmp_path / f"{name}.tif", band[None], nodata=0))
-        fields = {"raster:bands": [{"nodata": 0, "data_type": "uint16"}]}
-        item.add_asset(
-            name,
-            pystac.Asset(
-                str(files[-1]),
-                media_type=pystac.MediaType.GEOTIFF,
-                roles=["data"],
-                extra_fields=fields,
-            ),
-        )
-    if loader == "odc":
-        data = odc.stac.load([item], chunks={"x": 64, "y": 64})
-    else:
-        data = stackstac.stack(
-            [item.to_dict(transform_hrefs=False)],
-            epsg=32618,
-            resolution=10,
-            bounds=bounds,
-            chunksize=64,
-        )
+    item, files = stac_item(scene)
+    data = odc.stac.load([item], chunks={"x": 64, "y": 64}) if loader == "odc" else stacked(scene)
     scores, expected = data.rspca.pca(), rspca.open(files).rspca.pca()
-    assert_allclose(scores, expected, atol=1e-3)
-    assert (scores.rio.crs, scores.rio.transform()) == ("EPSG:32618", TRANSFORM)
+    assert_allclose(scores.squeeze("time"), expected, atol=1e-3)
+    assert scores.rio.crs == "EPSG:32618"
+    assert_array_equal(scores.x, data.x)
 
 
 def test_a_mistyped_keyword_is_refused(scene):
