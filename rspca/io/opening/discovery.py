@@ -48,7 +48,9 @@ def find_deliveries(inputs: Sequence[str], request: Request) -> list[Delivery]:
     for location in _without_sidecars(locations, request):
         if (files := _files_for(location, request)) is not None:
             flush()
-            deliveries += _unpack(location, files, request)
+            # A shell pattern may name a delivery twice: by its main file, and by its folder.
+            seen = {delivery.members for delivery in deliveries} - {()}
+            deliveries += [d for d in _unpack(location, files, request) if d.members not in seen]
         else:
             named.append(_data_file(location, request))
     flush()

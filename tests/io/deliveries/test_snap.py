@@ -28,7 +28,7 @@ def test_the_dim_file_gives_wavelengths_scaling_and_fill(tmp_path):
         for name, centre in zip(layers, (1610, 490, 665, 0, 0), strict=True)
     )
     (folder / "subset.dim").write_text(f"<Dimap_Document>{bands}</Dimap_Document>")
-    for inputs in forms(folder, folder / "subset.dim", folder / "subset.data"):
+    for inputs in [*forms(folder, *folder.iterdir()), sorted(folder.iterdir())]:
         scene = open_scene(inputs)
         assert (scene.name, centres(scene), unfit(scene)) == ("subset", [490, 665, 1610], [[7, 7]])
         assert_allclose(physical(scene.source), np.where(values, values / 1e4 - 0.1, np.nan))
