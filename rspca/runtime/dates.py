@@ -92,7 +92,7 @@ def normalized(scene: Scene, other: Scene) -> Scene:
     """
     partners, found = np.array(partner_bands(scene, other)), compare(scene, other)
     layout, count = found.pair.layout, len(partners)
-    means = found.alteration.centre * layout.scales + layout.offsets
+    means = found.alteration.mean * layout.scales + layout.offsets
     spreads = found.alteration.spread * np.abs(layout.scales)
     own, theirs = spreads[:count], spreads[count + partners]
     gains = np.divide(theirs, own, out=np.ones(count), where=(own > 0) & (theirs > 0))

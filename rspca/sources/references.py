@@ -53,8 +53,8 @@ class References:
         """(y, x): which pixels of a window some date shows."""
         shown = np.zeros(window.shape, bool)
         for source, transfer in zip(self.sources, self.transfers, strict=True):
-            valid = source.read(window).valid_samples
-            shown |= valid is None or valid[transfer.features.bands].all(axis=0)
+            block = source.read(window)
+            shown |= transfer.features.shown(block.values, block.valid_samples)
         return shown
 
 

@@ -68,7 +68,7 @@ def fill_bytes(layout: Layout, named: bool, dates: Sequence[Layout]) -> int:
     bands = len(layout.bands)
     borrowing = max((date.pixel_bytes + 4 * min(len(date.bands), 13) for date in dates), default=0)
     borrowing += (8 * bands + 100) * bool(dates) + 8 * len(dates)
-    return bands * (layout.dtype.itemsize + (100 if named else 16)) + 40 + borrowing
+    return bands * (layout.dtype.itemsize + (70 if named else 16)) + 40 + borrowing
 
 
 def repair(

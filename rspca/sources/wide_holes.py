@@ -19,7 +19,7 @@ from rspca.sources.grid import Window
 from rspca.sources.source import Layout, Source, both
 
 CELL = 32  # an area is wide where it holds a whole square of this side, on the scene's lattice
-SOLVER_BYTES = 120_000_000  # for one area, whatever its size
+SOLVER_BYTES = 90_000_000  # for one area, whatever its size
 _PIXEL_BYTES = 170  # the solver's, for each pixel of a hole
 _SCAN_SAMPLES = 1 << 22
 

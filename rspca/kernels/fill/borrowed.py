@@ -92,7 +92,7 @@ def borrow(
     values: list[Array] = []
     wanted, count = np.pad(holes, 1), 0
     for transfer, cube in zip(transfers, cubes, strict=True):
-        components = transfer.features.components(*cube)
+        components = transfer.features.components(cube[0], transfer.features.shown(*cube))
         shown = ~np.isnan(components[..., 0])
         pixels = np.flatnonzero(_grown(wanted) & shown)
         values.append(transfer.predict(components, pixels))

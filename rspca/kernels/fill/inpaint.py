@@ -162,13 +162,14 @@ def _alike(canvas: Canvas) -> Iterator[list[int]]:
 
 def _state(canvas: Canvas, band: int, max_gap: int, borrowed: Borrowed | None) -> Array:
     """What each pixel of a band is to the heat equation, padded."""
-    holes = narrow_gaps(canvas.held[band], max_gap)
-    for turns, lines in zip((0, 2, 3, 1), canvas.dead[band], strict=True):
-        edge, held = np.rot90(holes, turns), np.rot90(canvas.held[band], turns)
-        if 0 < lines < len(edge):  # they reach as far as the line beside them does
-            edge[:lines] = edge[lines] | held[lines]
+    shown = canvas.held[band]
     if borrowed and canvas.inside is not None:
-        holes |= canvas.inside & borrowed.covered[BORDER:-BORDER, BORDER:-BORDER]
+        shown = shown | (canvas.inside & borrowed.covered[BORDER:-BORDER, BORDER:-BORDER])
+    holes = narrow_gaps(shown, max_gap) | shown
+    for turns, lines in zip((0, 2, 3, 1), canvas.dead[band], strict=True):
+        edge = np.rot90(holes, turns)
+        if 0 < lines < len(edge):  # they reach as far as the line beside them does
+            edge[:lines] = edge[lines]
     if canvas.named is not None:
         holes |= canvas.named[band % len(canvas.named)]
     known = canvas.valid[band] | canvas.done[band]

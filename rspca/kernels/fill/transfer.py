@@ -27,6 +27,7 @@ _MOST_PIXELS = 20_000
 _LEAST_PIXELS = 50
 _RIDGES = 10.0 ** np.arange(-8, 2)
 _MOST_TRAITS = 8
+_FRINGE = 4  # pixels of thin cloud around a bright patch
 _CHUNK = 2048  # pixels whose features fit the processor's cache
 
 
@@ -37,28 +38,49 @@ class Features:
     bands: Array  # of the reference, those that hold data
     low: Array  # each one's range in the sample. Nothing is known of values beyond it.
     high: Array
+    bright: Array  # each one's level above all ground in the sample, bar a few pixels
     centre: Array
     rotation: Array  # (band, component)
     bends: Array  # (9 × component, bend): A, written for the nine pixels
     knees: Array  # b
 
-    def components(self, values: Array, valid: Array | None) -> Array:
-        """(y + 2, x + 2, component) of (band, y, x) values: NaN where missing, and all around."""
+    def components(self, values: Array, shown: Array | None) -> Array:
+        """(y + 2, x + 2, component) of (band, y, x) values: NaN if not `shown`, and all around."""
         out = np.full((*np.add(values.shape[1:], 2), self.rotation.shape[1]), np.nan, np.float32)
+        working = np.result_type(values, np.float32)
+        low, high, centre = np.array([self.low, self.high, self.centre], working)[..., None, None]
         rows = max(_CHUNK * 8 // values.shape[2], 1)
         for top in range(0, values.shape[1], rows):
-            part = values[self.bands, top : top + rows].astype(np.result_type(values, np.float32))
-            low, high, centre = (v.astype(part.dtype)[:, None, None] for v in self._limits)
+            part = values[self.bands, top : top + rows].astype(working)
             part = np.minimum(np.maximum(part, low, out=part), high, out=part) - centre
-            if valid is not None:
-                part[0, ~valid[self.bands, top : top + rows].all(axis=0)] = np.nan
+            if shown is not None:
+                part[0, ~shown[top : top + rows]] = np.nan
             turned = part.reshape(len(part), -1).T @ self.rotation.astype(part.dtype)
             out[1 + top : 1 + top + part.shape[1], 1:-1] = turned.reshape(*part.shape[1:], -1)
         return out
 
-    @property
-    def _limits(self) -> tuple[Array, Array, Array]:
-        return self.low, self.high, self.centre
+    def shown(self, values: Array, valid: Array | None) -> Array:
+        """(y, x): where the reference has data, and no patch that outshines the sample.
+
+        Those are clouds. The regression has learnt to ignore the ones that its sample holds.
+        """
+        held = (
+            np.ones(values.shape[1:], bool) if valid is None else in_every_band(valid[self.bands])
+        )
+        if len(self.bands) < 3 or min(held.shape) < 7:
+            return held
+        votes = np.zeros(values.shape[1:], np.uint16)
+        for band, level in zip(self.bands, self.bright.tolist(), strict=True):
+            votes += values[band] > level
+        patch = held & (2 * votes >= len(self.bands))
+        for step in (1, 2, 3):  # what is left are the corners of 7×7 squares
+            patch = patch[step:] & patch[:-step]
+            patch = patch[:, step:] & patch[:, :-step]
+        if not patch.any():
+            return held
+        from scipy.ndimage import maximum_filter
+
+        return np.asarray(held & ~maximum_filter(np.pad(patch, 3), 7 + 2 * _FRINGE))
 
     def at(self, components: Array, pixels: Array) -> tuple[Array, Array]:
         """x and max(0, A m + b) for flat positions in `components`, each as (pixel, feature)."""
@@ -174,11 +196,10 @@ def _fit_features(
     bends = np.tile(around / 9, (9, 1, 1))
     bends[4] += own
     low, high = pixels.min(axis=0), pixels.max(axis=0)
-    margin = (high - low) / 10
-    features = Features(
-        bands, low - margin, high + margin, centre, axes / spread[:, None],
-        bends.reshape(-1, _BENDS).astype(np.float32), np.zeros(_BENDS, np.float32),
-    )  # fmt: skip
+    margin, (middle, top) = (high - low) / 10, np.percentile(pixels, [50, 99.9], axis=0)
+    limits = low - margin, high + margin, top + (top - middle) / 4
+    flat, level = bends.reshape(-1, _BENDS).astype(np.float32), np.zeros(_BENDS, np.float32)
+    features = Features(bands, *limits, centre, axes / spread[:, None], flat, level)
     components = features.components(reference, None)
     along = features.at(components, at)[0] @ features.bends
     gain = 1 / np.maximum(along.std(axis=0), 1e-6)

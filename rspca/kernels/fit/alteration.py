@@ -37,10 +37,11 @@ _NEGLIGIBLE = 0.03  # of a band's deviation
 class Alteration:
     """For a pixel x with the bands of both dates, the variates are `weights` @ (x − `centre`)."""
 
-    centre: Array  # (band,): the mean of unchanged ground
-    spread: Array  # (band,): its standard deviation
+    centre: Array  # (band,)
     weights: Array  # (variate, band)
     correlations: Array  # ρ, falling
+    mean: Array  # (band,), of the ground that did not change
+    spread: Array  # its standard deviation
 
     def variates(self, values: Array, valid: Array | None) -> Array:
         """(variate, y, x) float32 of (band, y, x) values; NaN where not `valid` (y, x)."""
@@ -76,12 +77,31 @@ def fit_alteration(samples: Sequence[Array], split: int) -> Alteration | None:
             break
         before = np.log(1 - correlations)
         trust = special.chdtrc(len(weights), np.square(weights @ centred).sum(axis=0)) + 1e-30
-    mean, weights = pixels @ share, weights @ reduce
-    spread = np.sqrt(np.square(pixels - mean[:, None]) @ share)
+    weights = _balanced(weights, correlations, centred, first)
+    unchanged = np.square(weights @ centred).sum(axis=0) < special.chdtri(len(weights), 1e-6)
+    mean, spread, weights = pixels @ share, pixels[:, unchanged].std(axis=1), weights @ reduce
     # A variate rises where the later date's band that counts most in it rises.
     leading = split + np.abs(weights * spread)[:, split:].argmax(axis=1)
     weights *= np.sign(weights[range(len(weights)), leading])[:, None]
-    return Alteration(centre + mean, spread, weights, correlations)
+    typical = centre + pixels[:, unchanged].mean(axis=1)
+    return Alteration(centre + mean, weights, correlations, typical, spread)
+
+
+def _balanced(weights: Array, correlations: Array, centred: Array, first: int) -> Array:
+    """The weights of v − s u at unit variance, with s the median of v / u at extreme pixels.
+
+    s = 1 takes the dates to be equally noisy. If they are not, the true slope lies between ρ and
+    1 / ρ, and the brightest roofs would seem to have changed.
+    """
+    weights = weights * np.sqrt(2 * (1 - correlations))[:, None]
+    for row, rho in zip(weights, correlations.clip(1e-3), strict=True):
+        u, v = -row[:first] @ centred[:first], row[first:] @ centred[first:]
+        extreme = np.argsort(np.abs(u + v))[-max(len(u) // 500, 25) :]
+        angle = np.median(np.arctan2(*(one[extreme] * np.sign(u + v)[extreme] for one in (v, u))))
+        slope = np.tan(np.clip(angle, np.arctan(rho), np.arctan(1 / rho)))
+        row[:first] *= slope
+        row /= np.sqrt((slope - rho) ** 2 + (1 - rho) * (1 + rho))
+    return weights
 
 
 def _complete(cubes: Sequence[Array]) -> Array:
