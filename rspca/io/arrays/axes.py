@@ -80,6 +80,7 @@ def images(data: Data, axes: Axes) -> list[xarray.DataArray]:
     """The array itself, or those variables of a Dataset that are images and not coordinates."""
     if isinstance(data, xarray.DataArray):
         return [data]
+    data = data.set_coords([name for name, one in data.items() if one.ndim < 2])
     found = [array for array in data.values() if set(axes) <= set(array.dims)]
     return [array for array in found if not is_geographic(array)] or found
 

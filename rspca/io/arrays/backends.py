@@ -25,7 +25,8 @@ from rspca.io.locations import natural_order
 from rspca.kernels import Array
 
 # What NetCDF leaves in samples that were never written.
-_DEFAULT_FILL = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": -32767, "i4": -2147483647}
+_DEFAULT_FILL = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": 1 - 2**15, "i4": 1 - 2**31}
+_DEFAULT_FILL |= {"u2": 2**16 - 1, "u4": 2**32 - 1}
 _BOOKKEEPING = re.compile("DIMENSION_LIST|REFERENCE_LIST|CLASS|NAME|_Netcdf4.*|_NCProperties")
 _SHUFFLE, _DEFLATE = 2, 1  # HDF5's numbers for these filters
 
@@ -124,7 +125,7 @@ class Hdf5:
 
     def _node(self, item: Any) -> Node:
         attrs = self._attrs(item)
-        if item.ndim > 1 and item.dtype.kind in "if":
+        if item.ndim > 1 and item.dtype.kind in "iuf":
             filled = _with_default_fill(attrs, item.dtype)
             attrs = (
                 filled if np.array_equal(filled.get("_FillValue", ()), item.fillvalue) else attrs

@@ -151,7 +151,7 @@ class Store:
         data = data.isel(self._reversed(first, found)).assign_attrs({**self.attrs, **data.attrs})
         source = ArraySource(data, [str(dim) for dim in found], flatten=True)
         source.location, source.files = self.location, self.files
-        source.wavelength_origin = source.wavelength_origin and f"the {self._file.format} file"
+        source.wavelength_origin = source.wavelength_origin and "the file"
         if chunks := first.encoding.get("preferred_chunks"):
             rows, columns = (min(chunks[dim], first.sizes[dim]) for dim in found)
             if scattered or rows * columns * source.layout.pixel_bytes > LARGEST_TILE:
@@ -159,6 +159,9 @@ class Store:
                     self._file.unpack(self._nodes[array.encoding["path"]])
             else:
                 source.layout = replace(source.layout, tile=(rows, columns), storage="compressed")
+        elif first.dims[-1] not in found:
+            # With the bands side by side, short rows read as fast as long ones, in less memory.
+            source.layout = replace(source.layout, tile=(16, 16))
         grid = source.layout.grid
         path = first.encoding.get("path", "")
         if not grid.transform and path.startswith("HDFEOS/GRIDS/"):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from rspca.errors import RspcaError
 from rspca.io.arrays.formats import find_variable, has_suffix
 from rspca.io.deliveries.delivery import Delivery
 from rspca.io.deliveries.reader import Reader, Request
@@ -40,8 +41,11 @@ def wanted(store: Store, request: Request, cubes: Sequence[str]) -> list[str]:
     present = [cube for cube in cubes if cube in store.variables]
     if not (present and request.variable):
         return present
-    names = [find_variable(store.variables, n, store.location) for n in request.variable.split(",")]
-    return list(dict.fromkeys(names)) if set(names) <= set(present) else []
+    try:
+        names = (find_variable(present, name, "") for name in request.variable.split(","))
+        return list(dict.fromkeys(names))
+    except RspcaError:
+        return []
 
 
 def delivery_of(store: Store, rasters: Iterable[Raster], level: str) -> Delivery:

@@ -68,13 +68,17 @@ def _evident(store: Store, images: list[str]) -> list[str]:
     if len(images) == 1 or len(cubes) == 1:
         return cubes or images
     single = all(math.prod(sorted(one.shape)[:-2]) == 1 for one in variables)
-    bands = [n for n in images if color_in(n) or band_code(n.rpartition("/")[2])]
-    if len({frozenset(one.sizes.items()) for one in variables}) == 1 and (single or len(bands) > 1):
-        return images
-    return []
+    alike = len({frozenset(one.sizes.items()) for one in variables}) == 1
+    return images if alike and (single or _named_as_bands(images)) else []
+
+
+def _named_as_bands(paths: list[str]) -> bool:
+    names = (path.rpartition("/")[2] for path in paths)
+    return sum(bool(color_in(name) or band_code(name)) for name in names) > 1
 
 
 def _by_date(store: Store, names: list[str], request: Request) -> list[Delivery]:
+    """The variables as one delivery or, if each of their times has several bands, one a time."""
     from rspca.io.arrays.axes import find_axes, is_time
     from rspca.io.arrays.labels import iso_times
 
@@ -87,7 +91,8 @@ def _by_date(store: Store, names: list[str], request: Request) -> list[Delivery]
     check_size(store.location, 1, 1, len(names) * math.prod(first.sizes[dim] for dim in long))
     parts = [first] if len(names) == 1 and first.ndim > 2 else map(store.dataset, alike.values())
     time = next((dim for dim in long if is_time(first, dim)), None)
-    if time is None or request.frames or len(alike) > 1 or len(names) == len(long) == 1:
+    dated = time is not None and (len(long) > 1 or _named_as_bands(names))
+    if not dated or request.frames or len(alike) > 1:
         return [_joined([Delivery.of(store.raster(part, request.axes)) for part in parts])]
     (data,), axes = parts, [str(dim) for dim in spatial]
     return [

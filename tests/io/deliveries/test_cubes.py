@@ -71,7 +71,7 @@ def test_emit_is_placed_by_its_lookup_table_with_the_clouds_beside_it(named, tmp
     names = np.array(["Cloud flag", "Water flag", "Cirrus flag"], object)
     emit(tmp_path, "MASK", "mask", flags, mask_bands=names)
 
-    scene = open_scene([path if named == "file" else tmp_path])
+    scene = open_scene([path if named == "file" else tmp_path], variable="reflectance")
     expected = np.full((8, 150, 140), np.nan)
     expected[:, 115:141, 117:137] = np.rot90(values, axes=(1, 2))
     assert_array_equal(physical(pickle.loads(pickle.dumps(scene.complete)), (70, 99)), expected)
