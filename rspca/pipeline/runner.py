@@ -1,7 +1,6 @@
 """Run a pipeline on one scene."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,12 +13,13 @@ from rspca.engine.scratch import decoded
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
 from rspca.io.areas import area_files, within
-from rspca.io.locations import is_remote, redact
+from rspca.io.locations import redact
 from rspca.io.opening.scenes import open_scene
 from rspca.io.raster.dataset import Raster
 from rspca.model import Model
 from rspca.pipeline.planning import declare, predicted_passes, to_decode
-from rspca.pipeline.schema import Pipeline, map_paths
+from rspca.pipeline.recipe import recipe_of
+from rspca.pipeline.schema import Pipeline
 from rspca.runtime.matching import check_magnitude
 from rspca.runtime.outputs import Outputs
 from rspca.runtime.results import Results
@@ -76,8 +76,7 @@ def started(
             matched = given if reads == "scene" else None
             scenes = Scenes(opened or open_for(pipeline), pool or Pool(), matched, pipeline.fit_on)
             engine = Engine(pipeline, progress, exits)
-            recipe = map_paths(pipeline.chosen(), lambda value, *_: _file_names(value))
-            recipe.pop("output_dir", None)
+            recipe = recipe_of(pipeline)
             outputs = Outputs(exits.enter_context(staging), engine, scenes, pipeline.aoi, recipe)
             run = Run(pipeline, inputs, reads, given, scenes, engine, Results(), outputs)
             for stage in pipeline.stages:
@@ -88,16 +87,6 @@ def started(
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         raise RspcaError(redact(f"The run stopped: {error.strerror or error}{where}.")) from error
-
-
-def _file_names(value: Any) -> Any:
-    """Without their folders, which are this machine's business, and without URLs' secrets."""
-    if isinstance(value, list):
-        return [_file_names(item) for item in value]
-    if is_remote(value):
-        return redact(value)
-    # What stands before the path, as in NETCDF:"folder/file":variable, stays.
-    return re.sub(r'^(\w{2,}:(?://|")?)?.*[/\\](?=.)', r"\1", value)
 
 
 def _check(run: Run, pipeline: Pipeline) -> None:

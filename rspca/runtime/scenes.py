@@ -20,6 +20,7 @@ class Pool:
 
     scenes: Sequence[Scene] = ()
     measured: dict[Pass, Any] = field(default_factory=dict)
+    recipe: dict[str, Any] | None = None  # the settings of the whole batch
 
 
 @dataclass

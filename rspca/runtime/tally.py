@@ -34,8 +34,11 @@ class Repairs:
     window: Window
 
     def counted(self, read: Reads, block: Window) -> tuple[Array, Array]:
-        """The patches and gap counts of a block. Blocks divide each layer among themselves in
-        proportion, so every native pixel is in exactly one, however the grids relate."""
+        """The patches of a block, and (3, band) counts of its filled, unfilled and all samples.
+
+        Blocks divide each layer among themselves in proportion, so every native pixel is in
+        exactly one, however the grids relate.
+        """
 
         def share(native: Grid) -> Window:
             (top, bottom), (left, right) = (
@@ -70,11 +73,12 @@ class Repairs:
         return locate(self.grid, native, *mesh)
 
     def _changes(self, part_of: Callable[[Grid], Window]) -> tuple[Array, Array]:
-        found, gaps = [np.zeros(0, PATCH)], np.zeros((2, sum(map(len, self.numbers))), int)
+        found, gaps = [np.zeros(0, PATCH)], np.zeros((3, sum(map(len, self.numbers))), int)
         for layer, numbers, area in zip(self.layers, self.numbers, self.areas, strict=True):
             if (part := part_of(layer.layout.grid).clip(layer.layout.grid.window)).size:
                 keep = None if area is None else area.read(part).values.max(axis=0)
-                patches, gaps[:, numbers] = layer.changes(part, keep)
+                patches, gaps[:2, numbers] = layer.changes(part, keep)
+                gaps[2, numbers] = part.size if keep is None else np.count_nonzero(keep)
                 patches["band"] = numbers[patches["band"]]
                 found.append(patches)
         return np.concatenate(found), gaps
@@ -92,6 +96,7 @@ class Tally:
         self.impulses = np.zeros(len(self.bands), int)
         self.filled = np.zeros(len(self.bands), int)  # missing, or in an area that the user named
         self.unfilled = np.zeros(len(self.bands), int)
+        self.samples = 0  # in the area, of all bands on their native grids
         self.strongest = np.zeros(0, PATCH)  # by falling score
         self.cell = -(-max(repairs.window.shape) // MAP_CELLS)
         self.density = np.zeros([-(-side // self.cell) for side in repairs.window.shape], int)
@@ -100,6 +105,7 @@ class Tally:
         found = np.isfinite(patches["score"])
         self.filled += gaps[0] + np.bincount(patches["band"][~found], minlength=len(self.bands))
         self.unfilled += gaps[1]
+        self.samples += int(gaps[2].sum())
         if not len(patches := patches[found]):
             return
         self.impulses += np.bincount(patches["band"], minlength=len(self.bands))

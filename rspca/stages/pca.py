@@ -125,9 +125,10 @@ class Pca(RasterStage):
                 "values mark missing data, pass --nodata; otherwise pass --scale std."
             )
         if self.method == "mnf":
-            strong = np.count_nonzero(found.eigenvalues > 2)
+            strong = np.count_nonzero(found.eigenvalues > pca.MNF_CUT_OFF)
             run.results.note(
-                f"Components with more signal than noise (eigenvalue above 2): {strong}."
+                f"Components with more signal than noise "
+                f"(eigenvalue above {pca.MNF_CUT_OFF}): {strong}."
             )
         if self.method == "iterative":
             leading, rounds = pca.iterative(covariance, count)

@@ -13,6 +13,8 @@ from rspca.kernels.fit.moments import Moments
 
 NEGLIGIBLE = 1e-12  # an eigenvalue of a correlation matrix below this share is rounding
 
+MNF_CUT_OFF = 2  # the eigenvalue of an MNF component with as much signal as noise
+
 
 class Components(NamedTuple):
     """A linear transform and its inverse, both shaped (component, band).
