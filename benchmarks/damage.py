@@ -31,11 +31,20 @@ SCENES = {
     "MODIS NDVI (dates)": (["modis_ndvi_series/*.jp2"], None, ()),
 }
 MULTISPECTRAL = list(SCENES)[:5]
+# No constant of the detector was chosen on these.
+HELD_OUT = {
+    "Landsat 7, Taizhou": (["l7_taizhou_pair/2000TM"], None, ()),
+    "Landsat 7, Jülich": (["l7_julich/landsat.tif"], None, ()),
+    "Landsat 7, Pennsylvania, July": (["l7_pennsylvania_pair/*07-20.tif"], None, ()),
+    "Landsat 7, Pennsylvania, November": (["l7_pennsylvania_pair/*11-25.tif"], None, ()),
+    "AVIRIS, Jasper Ridge": (["aviris_jasper/jasper.tif"], None, ()),
+    "SAMSON": (["samson/samson.tif"], None, ()),
+}
 
 
 def load(folder, name):
     """A scene as a masked (band, y, x) array in its stored type."""
-    patterns, bands, missing = SCENES[name]
+    patterns, bands, missing = (SCENES | HELD_OUT)[name]
     cube = np.concatenate([read(path) for one in patterns for path in sorted(folder.glob(one))])
     values = cube[bands or slice(None)]
     return np.ma.masked_array(values, np.isin(values, missing), fill_value=(*missing, 0)[0])
@@ -116,6 +125,42 @@ def salt_and_pepper(cube, rng, *, every_band, rate=0.005):
     for band in range(len(cube)) if every_band else [rng.integers(len(cube))]:
         noisy[band, hits] = ends
     return _where_valid(cube, noisy)
+
+
+def bright_points(cube, rng, *, bands, sizes=(8, 20), width=0.4, spacing=12, count=300, fine=1):
+    """Add points of `sizes` deviations in all, at any position, spread by a Gaussian of `width`.
+
+    The Gaussian is taken at `fine`² places in each pixel. Returns the cube, and the rows and
+    columns of the 3×3 pixels around each point as (point, 9) arrays.
+    """
+    lit, spread = np.ma.filled(cube).astype(float), deviations(cube)[bands]
+    whole = ~np.ma.getmaskarray(cube).any(axis=0)
+    places = np.argwhere(whole[6:-6:spacing, 6:-6:spacing]) * spacing + 6
+    places = rng.permutation(places)[:count]
+    steps = (np.arange(5 * fine) + 0.5) / fine - 2.5
+    for y, x in places:
+        bells = np.exp(-0.5 * ((steps - rng.uniform(-0.5, 0.5, (2, 1))) / width) ** 2)
+        shape = np.outer(*bells.reshape(2, 5, fine).sum(axis=2))
+        lit[bands, y - 2 : y + 3, x - 2 : x + 3] += (
+            rng.uniform(*sizes) * spread * shape / shape.sum()
+        )
+    if cube.dtype.kind != "f":
+        lit = np.minimum(np.rint(lit), full_scale(cube))
+    around = places.T[..., None] + np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
+    return _where_valid(cube, lit.astype(cube.dtype)), tuple(around)
+
+
+def surround(cube, side, top, left, water=None):
+    """A cube set in a square of missing data, or of `water` (a small cube) mirrored over it."""
+    if water is None:
+        scene = np.ma.masked_array(
+            np.zeros((len(cube), side, side), cube.dtype), True, fill_value=0
+        )
+    else:
+        scene = np.pad(water, [(0, 0), *((0, side - one) for one in water.shape[1:])], "symmetric")
+    part = np.s_[:, top : top + cube.shape[1], left : left + cube.shape[2]]
+    scene[part] = cube
+    return scene, part
 
 
 def hot_pixel(cube, rng):

@@ -11,7 +11,7 @@ _STRIP_SAMPLES = 1 << 18  # a strip stays in the processor's cache from being fi
 _BATCH_SAMPLES = 1 << 14
 
 
-def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[int, Array]]:
+def _strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[int, Array]]:
     """Cut these bands of a cube into runs of rows, and yield each with its first row's number.
 
     A strip is (band, rows + 2, columns + 2) in a floating type that holds the values exactly, with
@@ -38,27 +38,23 @@ def strips(values: Array, valid: Array | None, bands: Array) -> Iterator[tuple[i
 
 
 def candidate_batches(
-    values: Array, valid: Array | None, bands: Array, margins: Array, dropouts: Array | None = None
+    values: Array, valid: Array | None, bands: Array, margins: Array
 ) -> Iterator[tuple[Array, ...]]:
     """Rows, columns and patches of pixels with an outlier in one of these bands, in batches.
 
     An outlier is more than its band's margin above, or below, all but two of its valid neighbours.
-    A sample equal to its band's entry in `dropouts` is passed on too.
     """
     batch, size, step = [], 0, _BATCH_SAMPLES // len(bands)
     with np.errstate(over="ignore"):
-        rules = np.array(
-            [margins, np.full(len(bands), np.nan) if dropouts is None else dropouts],
-            _exact_float(values),
-        )
-    for top, strip in strips(values, valid, bands):
+        margins = margins.astype(_exact_float(values))
+    for top, strip in _strips(values, valid, bands):
         marks = np.zeros(strip.shape[1:], bool)
-        _mark_outliers(strip, rules[0], rules[1], marks)
+        _mark_outliers(strip, margins, marks)
         positions = np.flatnonzero(marks)
         for start in range(0, len(positions), step):
             part = positions[start : start + step]
             rows, cols = np.divmod(part, strip.shape[2])
-            batch.append((rows + (top - 1), cols - 1, patches_at(strip, part)))
+            batch.append((rows + (top - 1), cols - 1, _patches_at(strip, part)))
             size += len(part)
             if size >= step:
                 yield tuple(map(np.concatenate, zip(*batch, strict=True)))
@@ -72,9 +68,9 @@ def _exact_float(values: Array) -> np.dtype:
 
 
 @compiled()
-def _mark_outliers(strip: Array, margins: Array, dropouts: Array, marks: Array) -> None:
+def _mark_outliers(strip: Array, margins: Array, marks: Array) -> None:
     for band in range(strip.shape[0]):
-        margin, dropout = margins[band], dropouts[band]
+        margin = margins[band]
         for y in range(1, strip.shape[1] - 1):
             above, row, below, out = (
                 strip[band, y - 1],
@@ -92,14 +88,14 @@ def _mark_outliers(strip: Array, margins: Array, dropouts: Array, marks: Array) 
                 ):  # fmt: skip
                     over = np.int32(over + (other >= value - margin))
                     under = np.int32(under + (other <= value + margin))
-                out[x + 1] |= ((over <= 2) | (under <= 2) | (value == dropout)) & (value == value)
+                out[x + 1] |= ((over <= 2) | (under <= 2)) & (value == value)
 
 
-def patches_at(strip: Array, positions: Array) -> Array:
-    """The 3×3 patches around flat positions of a strip's plane: float64, (pixel, band, 9)."""
+def _patches_at(strip: Array, positions: Array) -> Array:
+    """The 3×3 patches around flat positions of a strip's plane: (pixel, band, 9)."""
     width = strip.shape[2]
     offsets = np.array([-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1, 0])
-    patches = np.empty((len(positions), len(strip), 9))
+    patches = np.empty((len(positions), len(strip), 9), strip.dtype)
     _gather(strip.reshape(len(strip), -1), positions, offsets, patches)
     return patches
 

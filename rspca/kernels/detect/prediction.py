@@ -1,6 +1,6 @@
-"""Spectral evidence of impulses: how far a sample is from what the other bands predict."""
+"""How far a sample is from what its neighbours and the other bands predict."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -8,98 +8,99 @@ from numba.extending import register_jitable
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
 
-CENTRE = 8  # a patch holds the eight neighbours, then the sample itself
-LARGEST = 1e15  # in units of a band's detail; keeps squares finite and scores within float32
-# The comparisons that sort any eight numbers.
-_NETWORK = np.array([
-    (0, 2), (1, 3), (4, 6), (5, 7), (0, 4), (1, 5), (2, 6), (3, 7), (0, 1), (2, 3),
-    (4, 5), (6, 7), (2, 4), (3, 5), (1, 4), (3, 6), (1, 2), (3, 4), (5, 6),
-], np.uint8)  # fmt: skip
+CENTRE = 8  # a patch holds the eight neighbours, row by row, then the sample itself
+LARGEST = 1e12  # in units of a band's detail; keeps sums of squares within float32
 # For functions that only compiled code calls: without Python wrappers, they compile sooner.
 _inner = register_jitable(error_model="numpy")
 
 
 class Details(NamedTuple):
-    """3×3 patches, each against its own surroundings. Arrays are (pixel, band) unless stated."""
+    """3×3 patches, each against its own surroundings."""
 
-    patches: Array  # (pixel, band, 9) as stored, NaN where missing
     relative: Array  # (pixel, band, 9) less the neighbours' mean, in units; 0 where missing
-    low: Array  # `low` to `high` is the neighbours' range without outliers; NaN if under two
-    median: Array
-    high: Array
-    # Positive for an outlier upwards, negative downwards, 0 for none, NaN if it is missing.
-    # Its size weighs the score: 1, falling to ½ if a neighbour shares it, as real objects' do.
+    # (pixel, band): positive for an outlier upwards, negative downwards, 0 for none, NaN if the
+    # sample is missing. Its size weighs the score: 1, falling to ½ if a neighbour shares it.
     sides: Array
 
 
 def describe(patches: Array, units: Array, margins: Array) -> Details:
-    """Set (pixel, band, 9) patches against their surroundings.
+    """Set (pixel, band, 9) patches, NaN where missing, against their surroundings.
 
     `units` and `margins` are per band. A sample is an outlier if it lies more than its margin
-    outside the range of its neighbours, less the two highest and the two lowest.
+    outside the range of its neighbours, less the two highest and the two lowest. Elsewhere, a
+    neighbour far outside that range may be an impulse itself, and counts as their median.
     """
-    relative, out = np.zeros_like(patches), np.empty((4, *patches.shape[:2]))
-    _describe(patches, units, margins, relative, out)
-    return Details(patches, relative, *out)
+    relative, sides = np.empty(patches.shape, np.float32), np.empty(patches.shape[:2], np.float32)
+    _describe(patches, 1 / units, margins / units, relative, sides)
+    return Details(relative, sides)
 
 
 @compiled(error_model="numpy")
-def _describe(patches: Array, units: Array, margins: Array, relative: Array, out: Array) -> None:
-    eight = np.empty(8)
+def _describe(patches: Array, gains: Array, margins: Array, relative: Array, sides: Array) -> None:
+    nine = np.empty(9)
     for pixel in range(patches.shape[0]):
         for band in range(patches.shape[1]):
+            for place in range(9):
+                nine[place] = patches[pixel, band, place]
+            low, median, high = middle_of_eight(nine)
+            gain, margin = gains[band], margins[band]
+            low, high = (low - median) * gain, (high - median) * gain
+            height = min(max((nine[CENTRE] - median) * gain, -LARGEST), LARGEST)
+            side = 1.0 * (height > high + margin) - 1.0 * (height < low - margin)
+            reach, total, count, shared = 2 * (high - low + margin), 0.0, 0, 0.0
             for place in range(8):
-                eight[place] = patches[pixel, band, place]
-            low, median, high = _middle(eight)
-            value, margin = patches[pixel, band, CENTRE], margins[band]
-            side = 1.0 * (value > high + margin) - 1.0 * (value < low - margin)
-            if np.isnan(value) or np.isnan(median):
-                side = np.nan
-            elif side != 0:
-                shared = 0.0
-                for place in range(8):
-                    part = (patches[pixel, band, place] - median) / (value - median)
-                    shared = part if part > shared else shared
-                side /= min(max(2 * shared + 0.4, 1.0), 2.0)
-            out[0, pixel, band], out[1, pixel, band], out[2, pixel, band] = low, median, high
-            out[3, pixel, band] = side
-            if np.isnan(side):
-                continue
-            # A neighbour this far out may be an impulse itself, so it counts as the median.
-            reach, gain = 2 * (high - low + margin), 1 / units[band]
-            total, count = 0.0, 0
-            for place in range(9):
-                step = patches[pixel, band, place] - median
+                step = min(max((nine[place] - median) * gain, -LARGEST), LARGEST)
+                near = abs(step) <= reach
+                total += step if near else 0.0
                 count += step == step
-                step = step if abs(step) <= reach or place == CENTRE else 0.0
-                step = min(max(step * gain, -LARGEST), LARGEST)
-                relative[pixel, band, place] = step
-                total += step if place < CENTRE else 0.0
+                shared = step * side if step * side > shared else shared
+                nine[place] = step if near or side != 0 or step != step else 0.0
+            nine[CENTRE] = height
+            mean = total / count if height == height else np.nan
             for place in range(9):
-                if not np.isnan(patches[pixel, band, place]):
-                    relative[pixel, band, place] -= total / (count - 1)
+                step = nine[place] - mean
+                relative[pixel, band, place] = step if step == step else 0.0
+            if side != 0:
+                side /= min(max(2 * shared / abs(height) + 0.4, 1.0), 2.0)
+            sides[pixel, band] = side if height == height else np.nan
 
 
 @_inner
-def _middle(eight: Array) -> tuple[float, float, float]:
-    """(low, median, high) of the numbers that are not NaN, which it sorts in place.
+def _ordered(first: float, second: float) -> tuple[float, float]:
+    return (first if first < second else second), (first if first > second else second)
+
+
+@_inner
+def _last_if_nan(value: float) -> float:
+    return value if value < np.inf else np.inf
+
+
+@_inner
+def middle_of_eight(values: Array) -> tuple[float, float, float]:
+    """(low, median, high) of the first eight values that are not NaN; NaN if there are under two.
 
     The range leaves out two at each end of seven or eight numbers, and one of four to six.
     """
-    count = 8
+    count = 0
     for place in range(8):
-        if np.isnan(eight[place]):
-            eight[place] = np.inf
-            count -= 1
+        count += values[place] == values[place]
+    # A sorting network: the same 19 comparisons sort any eight numbers, with no branch.
+    a, c = _ordered(_last_if_nan(values[0]), _last_if_nan(values[2]))
+    b, d = _ordered(_last_if_nan(values[1]), _last_if_nan(values[3]))
+    e, g = _ordered(_last_if_nan(values[4]), _last_if_nan(values[6]))
+    f, h = _ordered(_last_if_nan(values[5]), _last_if_nan(values[7]))
+    (a, e), (b, f), (c, g), (d, h) = _ordered(a, e), _ordered(b, f), _ordered(c, g), _ordered(d, h)
+    (a, b), (c, d), (e, f), (g, h) = _ordered(a, b), _ordered(c, d), _ordered(e, f), _ordered(g, h)
+    (c, e), (d, f) = _ordered(c, e), _ordered(d, f)
+    (b, e), (d, g) = _ordered(b, e), _ordered(d, g)
+    (b, c), (d, e), (f, g) = _ordered(b, c), _ordered(d, e), _ordered(f, g)
+    if count == 8:
+        return c, 0.5 * d + 0.5 * e, f
     if count < 2:
         return np.nan, np.nan, np.nan
-    for step in range(len(_NETWORK)):
-        first, second = _NETWORK[step, 0], _NETWORK[step, 1]
-        a, b = eight[first], eight[second]
-        eight[first], eight[second] = (a if a < b else b), (a if a > b else b)
-    trim = (count - 1) // 3
-    median = 0.5 * eight[(count - 1) // 2] + 0.5 * eight[count // 2]
-    return eight[trim], median, eight[count - 1 - trim]
+    rising, trim = (a, b, c, d, e, f, g), (count - 1) // 3
+    median = 0.5 * rising[(count - 1) // 2] + 0.5 * rising[count // 2]
+    return rising[trim], median, rising[count - 1 - trim]
 
 
 class Verdict(NamedTuple):
@@ -110,25 +111,17 @@ class Verdict(NamedTuple):
 
 
 def explain(
-    details: Details,
-    precision: Array,
-    thresholds: Array,
-    floors: Array,
-    *,
-    every_band: bool = False,
+    patches: Array, details: Details, precision: Array, thresholds: Array, every_band: bool = False
 ) -> Verdict:
     """Find at each pixel the outliers that the remaining bands cannot account for.
 
-    `precision` is the inverse covariance of the relative details. Spikes are set aside one by one,
-    the worst predicted first, up to half of the bands; each set so far is an explanation. It holds
-    if all its members score above their `thresholds` and are off by their `floors` (in units).
-    With `every_band`, the other samples are scored too.
+    With d the relative details and P their inverse covariance, band k's error given the others is
+    z = (P d)ₖ / √Pₖₖ. Outliers are set aside one by one, the largest z first, up to half of the
+    bands. Each set so far is an explanation, which holds if all its members score above their
+    `thresholds` against the bands that remain. With `every_band`, other samples are scored too.
     """
-    out = np.zeros((2, *details.sides.shape))
-    _explain(
-        details.patches, details.relative, details.sides, precision,
-        thresholds, floors, every_band, out,
-    )  # fmt: skip
+    out = np.zeros((2, *details.sides.shape), np.float32)
+    _explain(patches, *details, precision, thresholds, every_band, out)
     return Verdict(*out)
 
 
@@ -139,107 +132,116 @@ def _explain(
     sides: Array,
     precision: Array,
     thresholds: Array,
-    floors: Array,
     every_band: bool,
     out: Array,
 ) -> None:
     bands = len(precision)
-    matrix, errors = np.empty((bands, bands)), np.empty(9)
-    kept, scores, aside = np.empty(bands), np.empty(bands), np.empty(bands)
+    # Row k holds the weights of the bands in band k's prediction error, its own being 1. Only
+    # the rows of the `listed` bands are kept up to date.
+    rows, variances = np.empty((bands, bands)), np.empty(bands)
+    listed, aside = np.empty(bands, np.int64), np.empty(bands, np.bool_)
+    centre, scores, errors = np.empty(bands), np.empty(bands), np.empty(9)
     for pixel in range(len(patches)):
-        patch, detail, side = patches[pixel], relative[pixel], sides[pixel]
-        usable = taken = 0
+        count, usable, taken = 0, bands, 0
         for band in range(bands):
-            for other in range(bands):
-                matrix[band, other] = precision[band, other]
-        for band in range(bands):
-            kept[band], aside[band] = 1.0, 0.0
-            if np.isnan(side[band]):
-                _drop_predictor(matrix, kept, band)
-            else:
-                usable += 1
+            centre[band], aside[band] = relative[pixel, band, CENTRE], False
+            if every_band or sides[pixel, band] != 0:
+                listed[count] = band
+                count += 1
+                variance = variances[band] = 1 / precision[band, band]
+                for other in range(bands):
+                    rows[band, other] = precision[band, other] * variance
+        for index in range(count):
+            if np.isnan(sides[pixel, listed[index]]):
+                _set_aside(rows, variances, listed, count, aside, centre, listed[index])
+                usable -= 1
         while True:
-            length, worst = _worst_predicted(matrix, kept, detail, side, thresholds)
-            weakest = np.inf
-            for band in range(bands):
-                if aside[band]:
-                    error, score = _score(matrix, kept, patch, detail, band, length, errors)
-                    large = error * np.sign(side[band]) > floors[band]
-                    scores[band] = score * side[band] if large else 0.0
-                    weakest = min(weakest, scores[band] / thresholds[band])
-            for band in range(bands):
-                if aside[band] and weakest > out[1, pixel, band]:
-                    out[0, pixel, band], out[1, pixel, band] = scores[band], weakest
-            if worst < 0 or taken >= max(usable // 2, 1):
+            worst, largest = -1, 0.0
+            for index in range(count if taken < max(usable // 2, 1) else 0):
+                band = listed[index]
+                if not aside[band]:
+                    z = _dot(rows, band, centre) / np.sqrt(variances[band])
+                    z *= 1.0 * (sides[pixel, band] > 0) - 1.0 * (sides[pixel, band] < 0)
+                    # Half the threshold: a second impulse at the pixel can hide part of the first.
+                    if z > largest and 2 * z > thresholds[band]:
+                        worst, largest = band, z
+            if worst >= 0:
+                _set_aside(rows, variances, listed, count, aside, centre, worst)
+                taken += 1
+            elif not every_band:
                 break
-            _drop_predictor(matrix, kept, worst)
-            aside[worst] = 1.0
-            taken += 1
-        for band in range(bands if every_band else 0):
-            if out[1, pixel, band] == 0 and not np.isnan(side[band]):
-                score = _score(matrix, kept, patch, detail, band, length, errors)[1]
-                out[0, pixel, band] = abs(score)
+            length, weakest = 0.0, np.inf
+            for band in range(bands):
+                length += centre[band] * _dot(precision, band, centre)
+            for index in range(count):
+                band = listed[index]
+                side, variance = sides[pixel, band], variances[band]
+                if aside[band] == (worst < 0) or np.isnan(side):
+                    continue
+                for place in range(9):
+                    errors[place] = np.nan if np.isnan(patches[pixel, band, place]) else 0.0
+                for other in range(bands):
+                    weight = rows[band, other]
+                    for place in range(9):
+                        errors[place] += weight * relative[pixel, other, place]
+                others = usable - taken - (worst < 0)
+                unexplained = length - (worst < 0) * errors[CENTRE] ** 2 / variance
+                scores[band] = _score(errors, variance, unexplained, others)
+                if worst < 0:
+                    out[0, pixel, band] = abs(scores[band])
+                else:
+                    weakest = min(weakest, scores[band] * side / thresholds[band])
+            if worst < 0:
+                break
+            for index in range(count):
+                band = listed[index]
+                if aside[band] and sides[pixel, band] ** 2 > 0 and weakest > out[1, pixel, band]:
+                    out[0, pixel, band] = scores[band] * sides[pixel, band]
+                    out[1, pixel, band] = weakest
 
 
 @_inner
-def _drop_predictor(matrix: Array, kept: Array, band: int) -> None:
-    """Stop predicting from a band: the sweep operator, on a precision matrix.
+def _dot(matrix: Array, row: int, vector: Array) -> Any:
+    total = 0.0
+    for column in range(len(vector)):
+        total += matrix[row, column] * vector[column]
+    return total
 
-    Among the kept bands the matrix is then their own precision. The row of a swept band holds the
-    weights of the kept bands in its prediction error, and minus that error's variance.
+
+@_inner
+def _set_aside(
+    rows: Array, variances: Array, listed: Array, count: int, aside: Array, centre: Array, band: int
+) -> None:
+    """Stop predicting from a band, by one step of Gauss–Jordan elimination.
+
+    The `centre` of every band set aside becomes its prediction, so that dᵀP d is that of the rest.
     """
-    pivot = 1 / matrix[band, band]
-    for row in range(len(matrix)):
+    aside[band] = True
+    for index in range(count):
+        row = listed[index]
         if row != band:
-            factor = matrix[row, band] * pivot
-            for column in range(len(matrix)):
-                matrix[row, column] -= factor * matrix[band, column]
-            matrix[row, band] = factor
-    for column in range(len(matrix)):
-        matrix[band, column] *= pivot
-    matrix[band, band] = -pivot
-    kept[band] = 0.0
+            factor = rows[row, band]
+            gain = 1 / (1 - factor * rows[band, row])
+            for column in range(len(rows)):
+                rows[row, column] = (rows[row, column] - factor * rows[band, column]) * gain
+            rows[row, band] = 0.0
+            variances[row] = variances[row] * gain + aside[row] * factor**2 * variances[band]
+    for index in range(count):
+        row = listed[index]
+        if aside[row]:
+            centre[row] = 0.0
+            centre[row] = -_dot(rows, row, centre)
 
 
 @_inner
-def _worst_predicted(
-    matrix: Array, kept: Array, detail: Array, side: Array, thresholds: Array
-) -> tuple[float, int]:
-    """dᵀP d of the kept bands, and the outlier among them with the largest z, or −1."""
-    length, largest, worst = 0.0, 0.0, -1
-    for band in range(len(matrix)):
-        if kept[band]:
-            error = 0.0
-            for other in range(len(matrix)):
-                error += matrix[band, other] * kept[other] * detail[other, CENTRE]
-            length += error * detail[band, CENTRE]
-            z = np.sign(side[band]) * error / np.sqrt(matrix[band, band])
-            # Half the threshold, since a second impulse at the pixel can hide part of the first.
-            if z > largest and 2 * z > thresholds[band]:
-                largest, worst = z, band
-    return length, worst
+def _score(errors: Array, variance: float, unexplained: float, others: int) -> Any:
+    """The centre of nine prediction errors over their local standard deviation.
 
-
-@_inner
-def _score(
-    matrix: Array, kept: Array, patch: Array, detail: Array, band: int, length: float, errors: Array
-) -> tuple[float, float]:
-    """A band's prediction error at the centre, in units, and over its local standard deviation."""
-    for place in range(9):
-        errors[place] = np.nan if np.isnan(patch[band, place]) else detail[band, place]
-    pivot, others = matrix[band, band], 0
-    gain = 1 / pivot if kept[band] else 1.0
-    for other in range(len(matrix)):
-        if kept[other] and other != band:
-            others += 1
-            weight = matrix[band, other] * gain
-            for place in range(9):
-                errors[place] += weight * detail[other, place]
-    variance = gain if kept[band] else -pivot
-    remainder = max(length - kept[band] * errors[CENTRE] ** 2 / variance, 0.0)
-    low, median, high = _middle(errors)
+    That is the scene's, raised where the neighbours' errors spread more, or where the `others`
+    predictors leave more `unexplained` (their dᵀP d) than is usual.
+    """
+    low, median, high = middle_of_eight(errors)
     # The trimmed range of eight normal numbers is 0.95 of their standard deviation.
     spread = (high - low) ** 2 / variance
-    activity = (spread + remainder / others) / 2 if others else spread
-    error = errors[CENTRE] - median
-    return error, error / np.sqrt(variance * max(activity, 1.0))
+    activity = (spread + unexplained / others) / 2 if others else spread
+    return (errors[CENTRE] - median) / np.sqrt(variance * max(activity, 1.0))

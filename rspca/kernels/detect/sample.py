@@ -1,43 +1,68 @@
-"""The fixed sample of a scene that the detector learns from."""
+"""The part of a scene's sample that the detector learns from: its textured ground."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
-from rspca.kernels.detect.candidates import patches_at, strips
+from rspca.kernels.detect.tuning import CALM, CELL, PANEL_BANDS
+from rspca.kernels.texture import as_floats, relative_texture, texture
 
 # With a common seed, the scatter would fall on the very pixels of noise simulated with that seed.
 _SEED = 0x9E3779B97F4A7C15
+_SIDE = CELL + 2
 
 # Each tile is (band, y, x) values, and valid flags or None.
 Tiles: TypeAlias = Sequence[tuple[Array, Array | None]]
 
 
-def counts_and_limits(tiles: Tiles) -> tuple[Array, Array]:
-    """Valid samples per band, and (2, band) least and greatest values, NaN unless they repeat."""
-    bands = len(tiles[0][0]) if tiles else 0
-    counts, limits = np.zeros(bands, int), np.full((2, bands), np.nan)
-    for band in range(bands):
-        samples = np.concatenate(
-            [cube[band].ravel() if ok is None else cube[band][ok[band]] for cube, ok in tiles]
-        )
-        counts[band] = len(samples)
-        for end, value in enumerate((samples.min(), samples.max()) if len(samples) else ()):
-            if np.count_nonzero(samples == value) > 2:
-                limits[end, band] = value
-    return counts, limits
+class Sample(NamedTuple):
+    """Squares of a scene side by side, as one (band, y, x) cube. Each has a rim of one pixel."""
+
+    values: Array
+    valid: Array
+
+    def inner(self, rim: int = 1) -> Array:
+        """(y, x), True at least `rim` pixels from the outside of a square."""
+        line = np.pad(np.ones(_SIDE - 2 * rim, bool), rim)
+        return line[:, None] & np.tile(line, self.values.shape[2] // _SIDE)
+
+    def image(self, band: int) -> Array:
+        """A band as floats, NaN where missing. Pixels above one another are neighbours."""
+        return as_floats(self.values[band, 1:-1], self.valid[band, 1:-1])
+
+    def windows(self, bands: Array, count: int, side: int) -> Array:
+        """(pixel, band, side²) floats around a fixed scatter of up to `count` valid pixels."""
+        positions = np.flatnonzero(self.inner(side // 2) & self.valid[bands].any(axis=0))
+        rng, steps = np.random.default_rng(_SEED), np.arange(side) - side // 2
+        positions = np.sort(rng.choice(positions, min(count, len(positions)), replace=False))
+        around = positions[:, None] + (steps[:, None] * self.values.shape[2] + steps).ravel()
+        planes = [as_floats(self.values[b].take(around), self.valid[b].take(around)) for b in bands]
+        return np.stack(planes, axis=1)
 
 
-def scattered_patches(tiles: Tiles, bands: Array, share: float) -> Array:
-    """(pixel, band, 9) patches at a fixed scatter of that share of the valid pixels."""
-    rng, patches = np.random.default_rng(_SEED), []
-    for values, valid in tiles:
-        for _, strip in strips(values, valid, bands):
-            inside = np.zeros(strip.shape[1:], bool)
-            inside[1:-1, 1:-1] = ~np.isnan(strip[:, 1:-1, 1:-1]).all(axis=0)
-            positions = np.flatnonzero(inside)
-            chosen = rng.random(len(positions)) < share
-            patches.append(patches_at(strip, positions[chosen]))
-    return np.concatenate(patches)
+def textured_ground(tiles: Tiles) -> Sample:
+    """Cut tiles into squares, and drop those that are empty or far calmer than the busy ones.
+
+    What is learnt from the rest is the same however much sea, snow or fill lies around the land.
+    """
+    values = np.concatenate([_squares(cube) for cube, _ in tiles], axis=2)
+    valid = np.concatenate(
+        [_squares(np.ones(cube.shape, bool) if ok is None else ok) for cube, ok in tiles], axis=2
+    )
+    part = np.s_[:: -(-len(values) // PANEL_BANDS), 1:-1:3]
+    held = np.flatnonzero(valid[:, 1:-1, :, 1:-1].any(axis=(0, 1, 3)))
+    floats = as_floats(values[part], valid[part]).swapaxes(1, 2)[:, held]
+    roughness = relative_texture(texture(floats, CELL // 4))
+    kept = held[roughness >= CALM * min(roughness.max(initial=0), 1)]
+    shape = len(values), _SIDE, len(kept) * _SIDE
+    return Sample(*(cube.take(kept, axis=2).reshape(shape) for cube in (values, valid)))
+
+
+def _squares(cube: Array) -> Array:
+    """(band, y, square, x) overlapping squares that cover a cube, with zeros past its edge."""
+    padded = np.pad(cube, [(0, 0), *((1, 1 + -extent % CELL) for extent in cube.shape[1:])])
+    squares = sliding_window_view(padded, (_SIDE, _SIDE), (1, 2))[:, ::CELL, ::CELL]
+    return squares.transpose(0, 3, 1, 2, 4).reshape(len(cube), _SIDE, -1, _SIDE)

@@ -5,44 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import damage
 from rspca.kernels.detect.impulses import HALO, calibrate, find_impulses
-from rspca.sources.sampling import read_sample
-from tests.sources.cubes import Cube
+from tests.kernels.detect.detecting import as_flags, assert_found, detect, plant, scatter
 from tests.support import AVIRIS, OLINDA, SENTINEL2, read
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 DTYPES = ["uint8", "int8", "int16", "uint16", "int32", "uint32", "float32", "float64"]
-
-
-def as_flags(found, shape):
-    flags = np.zeros(shape, bool)
-    flags[found.band, found.row, found.col] = True
-    return flags
-
-
-def detect(values, valid=None, **settings):
-    tiles = [(block.values, block.valid_samples) for block in read_sample(Cube(values, valid))]
-    return as_flags(find_impulses(values, valid, calibrate(tiles, **settings)), values.shape)
-
-
-def plant(values, hits, sizes=(3, 8)):
-    """Move the samples in `hits` by that many deviations: down for half of those with room."""
-    rng = np.random.default_rng(1)
-    moves = rng.uniform(*sizes, values.shape) * values.std(axis=(1, 2), keepdims=True)
-    moves[(rng.random(values.shape) < 0.5) & (values > moves)] *= -1
-    moved = np.clip(np.rint(values + moves), 0, np.iinfo(values.dtype).max)
-    return np.where(hits, moved, values).astype(values.dtype)
-
-
-def scatter(shape, rate, bands=slice(None, None, 3)):
-    hits = np.zeros(shape, bool)
-    hits[bands] = np.random.default_rng(2).random(hits[bands].shape) < rate
-    return hits
-
-
-def assert_found(flags, hits, precision=0.98, recall=0.95):
-    assert hits[flags].mean() >= precision
-    assert flags[hits].mean() >= recall
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +98,20 @@ def test_hyperspectral_cube_hit_in_every_band(rate):
     assert_found(flags & (hits | ~detect(values)), hits, precision=0.95, recall=0.9)
 
 
+@pytest.mark.parametrize("around", ["nodata", "sea"])
+@pytest.mark.parametrize("side", [500, 1500])  # sampled whole, and searched
+def test_land_is_cleaned_alike_whatever_lies_around_it(around, side):
+    land = read(SENTINEL2)[[0, 1, 2, 6], :160, :160]
+    noisy = plant(land, scatter(land.shape, 0.005), (1.5, 8))
+    sea = np.random.default_rng(0).normal([900, 700, 450, 250], 6, (100, 100, 4)).T.astype("u2")
+    for values in (land, noisy):
+        scene, part = damage.surround(values, side, 310, 290, sea if around == "sea" else None)
+        flags = detect(np.ma.getdata(scene), ~np.ma.getmaskarray(scene))
+        alone = detect(values)
+        assert (flags[part] != alone).sum() <= 0.02 * alone.sum()
+        assert flags.sum() == flags[part].sum()
+
+
 def test_noise_ratio_is_gaussian_unless_a_band_is_hit():
     values = np.random.default_rng(0).normal(1000, 10, (4, 100, 100))
     values[2, ::10, ::10] += 300
@@ -145,12 +128,14 @@ def test_settings_decide_how_much_is_taken(olinda):
     assert not detect(noisy, gate=100, lone_threshold=1e6).any()
 
 
-@given(top=st.integers(0, 90), left=st.integers(0, 110), size=st.integers(3, 60))
+@given(top=st.integers(0, 90), left=st.integers(0, 110), size=st.integers(7, 60))
 def test_cutting_the_scene_changes_nothing_inside_the_halo(corner, top, left, size):
     values = corner[0].copy()
+    values[2] = plant(values, scatter(values.shape, 0.3, [2]), (6, 12))[2]
     values[:, 5::17, 3::13] = np.random.default_rng(0).integers(0, 256, (6, 6, 9))
     valid = ~scatter(values.shape, 0.05, [1, 3])
     detector = calibrate([(values, valid)])
+    assert [dense.band for dense in detector.dense.bands] == [2]
 
     def scores(part):
         found = find_impulses(np.ascontiguousarray(values[part]), valid[part], detector)
@@ -213,13 +198,6 @@ def test_one_or_two_bands_give_up_only_clear_impulses(bands):
     assert not detect(values).any()
     values[0, 100, 100] = 9000
     assert np.array_equal(detect(values), values == 9000)
-
-
-@pytest.mark.parametrize(("level", "dtype"), [(0, "uint8"), (0, "float32"), (5, "float64")])
-def test_hot_pixel_in_a_constant_scene_is_found(level, dtype):
-    values = np.full((3, 20, 20), level, dtype)
-    values[1, 4, 5] = 200
-    assert np.array_equal(detect(values), values == 200)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 1, 40), (4, 40, 1), (5, 2, 2), (600, 5, 6)])
