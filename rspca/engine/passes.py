@@ -18,6 +18,7 @@ from rspca.engine.cost import Cost, default_workers
 from rspca.engine.needs import Needs
 from rspca.engine.planner import Plan, plan_blocks
 from rspca.io.arrays.chunks import Key, Unsupplied, supplied, supplier
+from rspca.io.raster.handles import reading
 from rspca.settings.options import Computing
 from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
@@ -187,7 +188,7 @@ class Engine:
             yield start, 3 * (self.settings.workers or len(seats) or 1) + 2
             return
         # A thread's outermost GDAL environment is slow to set up, so each keeps one open.
-        pool = ThreadPoolExecutor(plan.workers, "rspca", lambda: rasterio.Env().__enter__())
+        pool = ThreadPoolExecutor(plan.workers, "rspca", lambda: reading().__enter__())
         try:
             with _blas().limit(limits=1):  # the workers own the cores
                 yield lambda *block: pool.submit(_local_task, kernels, *block).result, plan.queued

@@ -9,6 +9,7 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.undeclared import RUN, is_collar, zero_gaps
+from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
 from rspca.sources.probes import scan
 from rspca.sources.source import Block, Source, both
@@ -65,7 +66,7 @@ class Collar:
             cell = waiting.popitem()[0]
             reached = self.flags(cell.grow(1))
             free = reached.copy()
-            free[1:-1, 1:-1] = ~_image(source, cell, fill)
+            free[1:-1, 1:-1] = ~_image(source.read(cell), fill)
             labels, count = ndimage.label(free)
             joined = np.zeros(count + 1, bool)
             joined[labels[reached & free]] = True
@@ -119,15 +120,15 @@ def collar_value(source: Source) -> Array | None:
     The border is looked for at the corners of the pixels that are not missing, so a frame of
     nodata around the scene makes no difference.
     """
-    first, tried = source.select([0]), set()
-    for end, side, pixel in _corners(first, None):
+    first, tried, read = source.select([0]), set(), Reads()
+    for end, side, pixel in _corners(read, first, None):
         # One band usually says no, and spares opening the file of every other.
-        if not all(_repeats(one, pixel) for one in (first, source)):
+        if not all(_repeats(read(one, pixel, 2), pixel) for one in (first, source)):
             continue
-        fill = source.read(pixel).values[:, 0, 0]
+        fill = read(source, pixel).values[:, 0, 0]
         if (key := fill.tobytes()) not in tried:
             tried.add(key)
-            edge = next(_corners(source, fill, [end], [side]), (end, side, pixel))[2]
+            edge = next(_corners(Reads(), source, fill, [end], [side]), (end, side, pixel))[2]
             block = source.read_around(edge, REACH)
             if is_collar(block.values, _held(block), fill):
                 return fill
@@ -139,17 +140,15 @@ def _held(block: Block) -> Array:
     return np.ones(block.window.shape, bool) if valid is None else np.asarray(valid.any(axis=0))
 
 
-def _image(source: Source, window: Window, fill: Array | None) -> Array:
+def _image(block: Block, fill: Array | None) -> Array:
     """(y, x), True where a pixel is neither missing nor equal to `fill` in every band."""
-    block = source.read(window)
     if fill is None:
         return _held(block)
     return _held(block) & (block.values != fill[:, None, None]).any(axis=0)
 
 
-def _repeats(source: Source, pixel: Window) -> bool:
+def _repeats(block: Block, pixel: Window) -> bool:
     """Whether a pixel's values repeat beside it, and in at least three of the 5×5 pixels there."""
-    block = source.read_around(pixel, 2)
     y, x = (part.start for part in pixel.inside(block.window))
     same = (block.values == block.values[:, y, x, None, None]).all(axis=0)
     near = same[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
@@ -157,6 +156,7 @@ def _repeats(source: Source, pixel: Window) -> bool:
 
 
 def _corners(
+    read: Reads,
     source: Source,
     fill: Array | None,
     ends: Sequence[int] = (1, -1),
@@ -168,17 +168,17 @@ def _corners(
     for end in ends:
         row = 0 if end > 0 else scene.height - 1
         for side in sides:
-            column = _outermost(source, fill, row, side)
+            column = _outermost(read, source, fill, row, side)
             if column is None:
                 if (found := _outermost_row(source, fill, end)) is None:
                     return
-                row, column = found, _outermost(source, fill, found, side)
+                row, column = found, _outermost(read, source, fill, found, side)
             yield end, side, Window(row, column or 0, 1, 1)
 
 
-def _outermost(source: Source, fill: Array | None, row: int, side: int) -> int | None:
+def _outermost(read: Reads, source: Source, fill: Array | None, row: int, side: int) -> int | None:
     for part in Window(row, 0, 1, source.layout.grid.width).split(1, CELL)[::side]:
-        if len(columns := np.flatnonzero(_image(source, part, fill))):
+        if len(columns := np.flatnonzero(_image(read(source, part, 2).crop(part), fill))):
             return part.left + int(columns[::side][0])
     return None
 
@@ -188,5 +188,5 @@ def _outermost_row(source: Source, fill: Array | None, end: int) -> int | None:
     for part in scan(source.layout)[::end]:
         if rows and not part.top <= rows[0] < part.top + part.height:
             break
-        rows += (part.top + np.flatnonzero(_image(source, part, fill).any(axis=1))).tolist()
+        rows += (part.top + np.flatnonzero(_image(source.read(part), fill).any(axis=1))).tolist()
     return (min if end > 0 else max)(rows, default=None)

@@ -13,6 +13,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,11 @@ class Sensor:
 
     def band(self, name: str) -> Band | None:
         """The table's band of this name, however it is spelt: B4, b04, SR_B4, "B4 red"."""
-        by_key = {band_code(band.name) or folded(band.name): band for band in self.bands}
-        return by_key.get(band_code(name) or folded(name))
+        return self._by_key.get(band_code(name) or folded(name))
+
+    @cached_property
+    def _by_key(self) -> dict[str, Band]:
+        return {band_code(band.name) or folded(band.name): band for band in self.bands}
 
     def layout(self, count: int, where: str) -> list[Band]:
         """The bands of an unnamed stack of this size."""
@@ -64,8 +68,11 @@ def sensor_names() -> list[str]:
 
 def find_sensor(sensor: str | Sequence[Mapping[str, Any]]) -> Sensor:
     """A built-in table by name or alias, or a custom one from its rows."""
-    if not isinstance(sensor, str):
-        return _custom(sensor)
+    return _built_in(sensor) if isinstance(sensor, str) else _custom(sensor)
+
+
+@cache
+def _built_in(sensor: str) -> Sensor:
     for name, table in _TABLES["sensors"].items():
         if folded(sensor) in map(folded, [name, *table["aliases"]]):
             bands = tuple(
@@ -133,11 +140,13 @@ def _mismatch(sensor: Sensor, bands: Sequence[Band]) -> float:
     return max(abs((own or 0) / (nominal or 1) - 1) for own, nominal in pairs) if bands else 0.0
 
 
+@lru_cache(maxsize=8192)  # each tile of a mosaic has the same names
 def folded(name: str) -> str:
     """A name without case, spaces or punctuation, in any script."""
     return re.sub(r"[\s_\-+/()]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=8192)
 def band_code(name: str) -> str | None:
     """The sensor's own label that starts a name, spelt one way: "B4" for "sr_b04 red"."""
     match = _CODE.match(name.strip())

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-import rasterio
-
 from rspca.errors import RspcaError, listed
 from rspca.io.deliveries.delivery import NOT_LIGHT, Delivery, Entry, holds_counts
 from rspca.io.raster.dataset import Raster
@@ -20,7 +18,6 @@ from rspca.sources.tags import CONTENT_TAG
 from rspca.sources.undeclared import Collar, Collared, ZeroGaps, collar_value
 
 _MOST_COLLARS = 3  # one inside another, as when a scene is padded twice
-_CACHE_BYTES = 64_000_000  # GDAL's own limit would let tracing a collar fill memory
 
 
 def by_grid(entries: Sequence[Entry]) -> list[list[int]]:
@@ -107,20 +104,19 @@ def with_collars(entries: Sequence[Entry]) -> list[Entry]:
         used = [place for place in group if not entries[place].band.left_out]
         if not used or not _may_have_collar(entries[used[0]]):
             continue
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
-            for _ in range(_MOST_COLLARS):
-                source = layer_of([marked[place] for place in used], {})
-                if (fill := collar_value(source)) is None:
-                    break
-                # No data is −9999, so that is missing wherever it stands.
-                everywhere = is_marker(fill) and set(source.layout.nodata) == {None}
-                collars = () if everywhere else (Collar(source, fill),)
-                values = dict(zip(used, fill.tolist(), strict=True))
-                for place in group:
-                    entry, value = marked[place], values.get(place, fill[0].item())
-                    nodata = value if everywhere and place in values else entry.band.nodata
-                    entry = entry.but(nodata=nodata, guessed=(*entry.band.guessed, value))
-                    marked[place] = replace(entry, collars=entry.collars + collars)
+        for _ in range(_MOST_COLLARS):
+            source = layer_of([marked[place] for place in used], {})
+            if (fill := collar_value(source)) is None:
+                break
+            # No data is −9999, so that is missing wherever it stands.
+            everywhere = is_marker(fill) and set(source.layout.nodata) == {None}
+            collars = () if everywhere else (Collar(source, fill),)
+            values = dict(zip(used, fill.tolist(), strict=True))
+            for place in group:
+                entry, value = marked[place], values.get(place, fill[0].item())
+                nodata = value if everywhere and place in values else entry.band.nodata
+                entry = entry.but(nodata=nodata, guessed=(*entry.band.guessed, value))
+                marked[place] = replace(entry, collars=entry.collars + collars)
     return marked
 
 

@@ -6,6 +6,8 @@ from functools import partial
 from os import PathLike
 from typing import Any, Literal
 
+import rasterio
+
 from rspca.errors import RspcaError, listed
 from rspca.io.areas import area_files, open_area
 from rspca.io.deliveries.delivery import NOT_LIGHT, Delivery, Entry, defects_of, numbered
@@ -34,6 +36,7 @@ from rspca.io.opening.wavelengths import (
     without_unsuitable,
 )
 from rspca.io.raster.dataset import Raster
+from rspca.io.raster.handles import reading
 from rspca.sources.geometry import (
     at_resolution,
     check_alignable,
@@ -48,6 +51,7 @@ from rspca.sources.scene import Scene
 from rspca.sources.stack import Refused
 from rspca.sources.tags import LEVEL_TAG, level_in
 
+_CACHE_BYTES = 32_000_000  # GDAL's own limit would let the search for data fill memory
 _NOT_CHOSEN = "not chosen"
 _WITHOUT_DATA = ("empty", "bbl", "alpha")
 
@@ -75,24 +79,31 @@ def open_scene(
     With `frames`, the bands are frames in time: they keep their order, and must have one size.
     """
     join = False if no_mosaic or frames else mosaic or balance or None
-    if isinstance(inputs, Raster):
-        deliveries = [Delivery.of(inputs)]
-    else:
-        locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
-        deliveries = find_deliveries(locations, Request(variable, frames, axes, join))
-    deliveries = _described(deliveries, sensor, wavelengths, frames)
-    if isinstance(inputs, Raster) and inputs.chosen and bands is None:
-        deliveries = [
-            one.with_bands([replace(band, left_out=None) for band in one.bands])
-            for one in deliveries
-        ]
-    if unscaled:
-        deliveries = [_unscaled(delivery) for delivery in deliveries]
-    assembled = partial(_scene, bands=bands, nodata=nodata, resolution=resolution, frames=frames)
-    if are_tiles(deliveries, join):
-        scene = joined([assembled([one]) for one in deliveries], balance=balance, asked=bool(join))
-    else:
-        scene = assembled(deliveries)
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), reading():
+        if isinstance(inputs, Raster):
+            deliveries = [Delivery.of(inputs)]
+        else:
+            locations = [str(inputs)] if isinstance(inputs, str | PathLike) else inputs
+            deliveries = find_deliveries(locations, Request(variable, frames, axes, join))
+        deliveries = _described(deliveries, sensor, wavelengths, frames)
+        if isinstance(inputs, Raster) and inputs.chosen and bands is None:
+            deliveries = [
+                one.with_bands([replace(band, left_out=None) for band in one.bands])
+                for one in deliveries
+            ]
+        if unscaled:
+            deliveries = [_unscaled(delivery) for delivery in deliveries]
+        assembled = partial(
+            _scene, bands=bands, nodata=nodata, resolution=resolution, frames=frames
+        )
+        if are_tiles(deliveries, join):
+            tiles = [assembled(deliveries[:1])]
+            # A band that holds data in one tile is not empty, whatever it holds in the others.
+            sift = any(band.left_out == "empty" for band in tiles[0].catalog)
+            tiles += [assembled([one], sift=sift) for one in deliveries[1:]]
+            scene = joined(tiles, balance=balance, asked=bool(join))
+        else:
+            scene = assembled(deliveries)
     return _masked(scene, mask, mask_clouds)
 
 
@@ -124,8 +135,9 @@ def _scene(
     nodata: float | Literal["none"] | None,
     resolution: float | None,
     frames: bool,
+    sift: bool = True,
 ) -> Scene:
-    """The deliveries' bands, stacked."""
+    """The deliveries' bands, stacked. With `sift`, empty ones are looked for and left out."""
     name = safe_name(common_name([delivery.name for delivery in deliveries]))
     check_size(name, 1, 1, sum(len(delivery.entries) for delivery in deliveries))
     refusals = (p.refusal or entry.raster.refusal for p in deliveries for entry in p.entries)
@@ -135,7 +147,7 @@ def _scene(
     elif not refusal:
         deliveries = [with_fill(delivery) for delivery in deliveries]
     deliveries = numbered(_labelled(deliveries, frames))
-    if not refusal:
+    if sift and not refusal:
         deliveries = _without_empty(deliveries, bands, name)
     found = [entry for delivery in deliveries for entry in delivery.entries]
     if nodata is None and not refusal:
@@ -356,9 +368,7 @@ def _notes(
             f"filled. --nodata none keeps it as data; --nodata {guessed[0]} makes that value "
             "missing everywhere."
         )
-    if any(entry.zero_is_missing for entry in used):
-        notes.append("Gaps of 0 are taken as missing; --nodata none keeps them.")
-    elif any(e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used):
+    if any(e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used):
         notes.append("0 is taken as missing; --nodata none keeps it.")
     if len({delivery.level for delivery in deliveries} - {None}) > 1:
         notes.append("The inputs have different processing levels, so their values do not compare.")

@@ -119,6 +119,7 @@ class RasterSource(Raster):
         dtype = np.result_type(*set(types))
         bands, self.wavelength_origin = declared_bands(dataset)
         storage = _storage(dataset, self._handles.location, names)
+        self._handles.light = storage == "plain" and self.driver == "GTiff"
         self.layout = Layout(
             grid=self._grid(dataset),
             bands=tuple(widened(band, own, dtype) for band, own in zip(bands, types, strict=True)),

@@ -11,7 +11,7 @@ import warnings
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,6 +53,15 @@ class Unreadable(RspcaError):
     """A dataset opened, and then a read failed."""
 
 
+def reading(remote: bool = False) -> AbstractContextManager[object]:
+    """GDAL's settings for reading. Setting them costs as much as a small read, so whoever makes
+    many enters this once, and it does nothing inside itself."""
+    wanted = _ALWAYS | ({"GTIFF_DIRECT_IO": "NO"} if remote else _LOCAL)
+    held = rasterio.env.getenv() if rasterio.env.hasenv() else {}
+    fresh = {k: text for k, text in wanted.items() if held.get(k) != text and k not in os.environ}
+    return rasterio.Env(**fresh) if fresh or not held else nullcontext()
+
+
 class _Pool:
     """Idle datasets by owner. The owner that has waited longest loses its datasets first."""
 
@@ -68,12 +77,12 @@ class _Pool:
             self.count -= 1
             return self.idle[owner].pop()
 
-    def keep(self, owner: object, dataset: DatasetReader) -> None:
+    def keep(self, owner: object, dataset: DatasetReader, most: int) -> None:
         with self.lock:
             self.idle.setdefault(owner, []).append(dataset)
             self.idle.move_to_end(owner)
             self.count += 1
-            while self.count > _most_idle():
+            while self.count > min(most, _most_idle()):
                 self._close(self.idle.popitem(last=False)[1])
 
     def drop(self, owner: object) -> None:
@@ -89,7 +98,7 @@ class _Pool:
 def _most_idle() -> int:
     # A dataset may hold sidecars open too, and the rest of the process needs files of its own.
     allowed = 512 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
-    return min(allowed // 4, 256) if allowed > 0 else 256
+    return allowed // 4 if allowed > 0 else 256
 
 
 _POOL = _Pool()
@@ -98,17 +107,20 @@ _POOL = _Pool()
 class Handles:
     """The datasets open on one location. They close when this goes, and are never pickled."""
 
-    def __init__(self, location: str, stamp: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, location: str, stamp: tuple[int, int] | None = None, light: bool = False
+    ) -> None:
+        self.light = light  # whether a dataset holds no buffers for decoding, so that many may idle
         self.location, self.shown = location, redact(location)
         self.file = local_file(location)
         self.stamp = stamp or self._stamp()
-        self._options = _ALWAYS | ({} if is_remote(location) else _LOCAL)
+        self.remote = is_remote(location)
         self.rewrapped = rewrapped(location)
         self._owner = object()
         weakref.finalize(self, _POOL.drop, self._owner)
 
-    def __reduce__(self) -> tuple[type[Handles], tuple[str, tuple[int, int] | None]]:
-        return Handles, (self.location, self.stamp)
+    def __reduce__(self) -> tuple[type[Handles], tuple[object, ...]]:
+        return Handles, (self.location, self.stamp, self.light)
 
     @contextmanager
     def borrow(self) -> Iterator[DatasetReader]:
@@ -117,11 +129,8 @@ class Handles:
             raise RspcaError(
                 f"{self.shown} has changed or gone since it was opened. Open it again."
             )
-        options = {key: value for key, value in self._options.items() if key not in os.environ}
-        with rasterio.Env(**options):
-            dataset = _POOL.take(self._owner) or self._open(
-                TRIES if is_remote(self.location) else 1
-            )
+        with reading(self.remote):
+            dataset = _POOL.take(self._owner) or self._open(TRIES if self.remote else 1)
             try:
                 yield dataset
             except _FAILURES as error:
@@ -132,7 +141,7 @@ class Handles:
                 ) from None
             finally:
                 if not dataset.closed:
-                    _POOL.keep(self._owner, dataset)
+                    _POOL.keep(self._owner, dataset, 2000 if self.light else 256)
 
     def attempt(self, read: Callable[[DatasetReader], T], tries: int) -> T:
         """`read(dataset)`, tried again if it fails. GDAL does not repeat a broken transfer."""
@@ -170,7 +179,7 @@ class Handles:
                 return self._open(tries - 1)
             advice = (
                 "Check the address, the connection and your access. Download a delivery first."
-                if is_remote(self.location)
+                if self.remote
                 else "Check that it is complete, readable, and in a format that GDAL reads."
             )
             raise RspcaError(
