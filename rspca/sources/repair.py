@@ -17,6 +17,7 @@ from rspca.errors import RspcaError
 from rspca.kernels import Array
 from rspca.kernels.fill import borrowed, impulses, slopes, stencil
 from rspca.kernels.fill.guide import fit_guide
+from rspca.kernels.fill.holes import squares
 from rspca.kernels.fill.inpaint import Canvas, Method, inpaint
 from rspca.kernels.missing import in_every_band
 from rspca.sources.edits import Edits, apply_edits, cache
@@ -39,6 +40,8 @@ from rspca.sources.wide_holes import (
 _WIDTHS = 3
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
 _GROWTH = (1, 2, 4)
+# Where no hole is this wide, as between Landsat 7's scans, a shorter halo is tried first.
+_THIN, _THIN_HALO = 15, 48
 
 
 def speck_halo(finder_halo: int) -> int:
@@ -67,7 +70,7 @@ def fill_bytes(layout: Layout, named: bool, dates: Sequence[Layout]) -> int:
     `named` and else to a quarter. Other `dates` add their blocks and their predictions."""
     bands = len(layout.bands)
     borrowing = max((date.pixel_bytes + 4 * min(len(date.bands), 13) for date in dates), default=0)
-    borrowing += (8 * bands + 100) * bool(dates) + 8 * len(dates)
+    borrowing += (4 * bands + 40) * bool(dates) + 8 * len(dates)
     return bands * (layout.dtype.itemsize + (70 if named else 16)) + 40 + borrowing
 
 
@@ -258,16 +261,19 @@ class Repaired(Source):
 
     def _fill(self, window: Window) -> tuple[Block, Edits]:
         """The parent's block around a window, and the window's edits."""
-        for growth in _GROWTH:
-            block = self.parent.read_around(window, growth * self._fill_halo + self._impulse_halo)
+        halos = [growth * self._fill_halo for growth in _GROWTH]
+        for halo in [_THIN_HALO] * (halos[0] > _THIN_HALO) + halos:
+            block = self.parent.read_around(window, halo + self._impulse_halo)
             survey, replaced = self._without_impulses(block)
             if survey.valid is None or survey.valid.all():
                 return block, replaced.inside(window)
+            if halo < halos[0] and squares(~in_every_band(survey.valid), _THIN).any():
+                continue
             canvas = self._canvas(survey, block.window)
             self._paste_areas(canvas, block.window)
             wanted = np.zeros(block.window.shape, bool)
             wanted[window.grow(stencil.REACH).clip(block.window).inside(block.window)] = True
-            if inpaint(canvas, wanted, self._method, growth < _GROWTH[-1]):
+            if inpaint(canvas, wanted, self._method, halo < halos[-1]):
                 break
         held, named, done = canvas.held, canvas.named, canvas.done
         for band, fills in enumerate(band.guessed for band in self.layout.bands):
@@ -292,6 +298,8 @@ class Repaired(Source):
         if not self.references:
             return canvas
         inside, holes = self.references.inside(window), ~in_every_band(valid[self.references.bands])
+        if self.references.outline is not None:  # the collar needs no predictions
+            holes &= inside if named is None else inside | named.max(axis=0)
         return replace(canvas, borrowed=self.references.borrowed(window, holes), inside=inside)
 
     def _paste_areas(self, canvas: Canvas, window: Window) -> None:

@@ -18,6 +18,7 @@ from rspca.kernels.fill.multigrid import Multigrid
 
 _BATCH = 30_000  # pixels of small holes solved together, so that they stay in the cache
 _PRECISION = 1e-6  # of a solution, as a share of the range of the values that hold it
+_ROUGH = 5e-4  # the same with another date, whose uneven conductances take more steps
 # Pixels of slope. Slopes are a fraction of a band's deviation, so this keeps the effect of
 # cutting a hole below a thousandth of that deviation.
 _MOST_LEAK = 1e-3
@@ -120,7 +121,7 @@ class Batch:
             _spread_bends(nodes, tension * wanted, load)
             extra = partial(_add_bending, nodes, tension)
         step = 0 if plane.dtype.kind == "f" else 1
-        tolerance = min(max(step / 4 / unit, _PRECISION), 1e-3)
+        tolerance = min(max(step / 4 / unit, _ROUGH if self._borrowed else _PRECISION), 1e-3)
         return middle + unit * self._multigrid.solve(load, tolerance, extra)
 
 

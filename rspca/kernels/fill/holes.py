@@ -111,6 +111,15 @@ def _flood(
     return count, found, adrift
 
 
+def squares(flags: Array, side: int) -> Array:
+    """The upper left corners of the wholly flagged squares of that side in (y, x)."""
+    size = 1
+    while (step := min(size, side - size)) > 0:
+        flags = flags[step:] & flags[:-step]
+        flags, size = flags[:, step:] & flags[:, :-step], size + step
+    return flags
+
+
 def whole_cells(named: Array, side: int) -> Array:
     """Which square cells lie wholly inside the flags (band, y, x) of some band."""
     bands, height, width = named.shape

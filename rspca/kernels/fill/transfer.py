@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rspca.kernels import Array
+from rspca.kernels.fill.holes import squares
 from rspca.kernels.missing import in_every_band
 
 _MOST_COMPONENTS = 13
@@ -67,15 +68,12 @@ class Features:
         held = (
             np.ones(values.shape[1:], bool) if valid is None else in_every_band(valid[self.bands])
         )
-        if len(self.bands) < 3 or min(held.shape) < 7:
+        if len(self.bands) < 3:
             return held
         votes = np.zeros(values.shape[1:], np.uint16)
         for band, level in zip(self.bands, self.bright.tolist(), strict=True):
             votes += values[band] > level
-        patch = held & (2 * votes >= len(self.bands))
-        for step in (1, 2, 3):  # what is left are the corners of 7×7 squares
-            patch = patch[step:] & patch[:-step]
-            patch = patch[:, step:] & patch[:, :-step]
+        patch = squares(held & (2 * votes >= len(self.bands)), 7)
         if not patch.any():
             return held
         from scipy.ndimage import maximum_filter
