@@ -4,6 +4,8 @@ import numpy as np
 
 from rspca.kernels import Array
 
+_CALM = 0.25  # of the busy patches' texture
+
 
 def as_floats(values: Array, valid: Array | None) -> Array:
     """A copy in a floating type that holds the values exactly, with NaN where not `valid`."""
@@ -45,3 +47,9 @@ def relative_texture(textures: Array) -> Array:
     textures = np.minimum(textures, top) / np.maximum(top, 1e-300)
     squares, cubes = ((textures**power).sum(axis=1, keepdims=True) for power in (2, 3))
     return np.asarray((textures * squares / np.maximum(cubes, 1)).mean(axis=0))
+
+
+def is_busy(textures: Array) -> Array:
+    """Which patches, by their (band, patch) textures, are not far calmer than the busy ones."""
+    roughness = relative_texture(textures)
+    return np.asarray(roughness >= _CALM * min(roughness.max(initial=0), 1))

@@ -60,6 +60,11 @@ def _follow(run: Run, tally: Tally, points: str | None) -> None:
         tally.counted = True
         if tally.gate is not None:
             run.results.record(tally.bands, impulses=tally.impulses)
+        if tally.applied and tally.impulses.any() and not points:
+            run.results.note(
+                f"Impulses were replaced ({tally.impulses.sum():,}). --impulses FILE lists them, "
+                "and --no-clean keeps them; in a pipeline, see the detect stage."
+            )
         if tally.fills:
             run.results.record(tally.bands, filled=tally.filled, unfilled=tally.unfilled)
         if spill and points:

@@ -4,11 +4,12 @@ The sample depends on the pixels alone: not on block size, workers, or how the f
 """
 
 from math import isqrt
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.texture import as_floats, middle_value, relative_texture, texture
+from rspca.kernels.texture import as_floats, is_busy, middle_value, relative_texture, texture
 from rspca.sources.grid import Window
 from rspca.sources.source import Block, Layout, Source
 
@@ -22,6 +23,9 @@ _FAR, _GROWTH, _CONTRAST = 8, 1.7, 0.06
 _STRIDE = 4  # a search measures every fourth pixel of every fourth row
 _CLASSES = 6  # of texture, each half as rough as the last
 _SEARCH_BYTES = 16 << 20
+
+# Several estimates sample one source, which never changes, and a search is worth making once.
+_searched: WeakKeyDictionary[Source, dict[int, list[Window]]] = WeakKeyDictionary()
 
 
 def read_sample(source: Source, pixels: int | None = None) -> list[Block]:
@@ -37,15 +41,35 @@ def read_sample(source: Source, pixels: int | None = None) -> list[Block]:
     pixels = pixels or min(PIXELS, VALUES // len(layout.bands))
     if layout.grid.window.size <= pixels:
         return [source.read(layout.grid.window)]
-    bands = np.unique(np.linspace(0, len(layout.bands) - 1, _BANDS).round().astype(int))
+    bands = _probed_bands(layout)
     blocks = [_read(source, window) for window in _spread(layout.grid.window, pixels)]
     if sum(_is_textured(block, bands) for block in blocks) >= len(blocks) / _ROWS:
         return [
             block for block in blocks if block.valid_samples is None or block.valid_samples.any()
         ]
     del blocks[1:]
-    windows = _search(source.select(bands.tolist()), pixels)
-    return [_read(source, window) for window in windows] or blocks
+    searches = _searched.setdefault(source, {})
+    if pixels not in searches:
+        searches[pixels] = _search(source.select(bands.tolist()), pixels)
+    return [_read(source, window) for window in searches[pixels]] or blocks
+
+
+def textured_tiles(source: Source, side: int, pixels: int) -> list[Block]:
+    """Tiles of the default sample, of at most `side` a side and about `pixels` together.
+
+    They are spread evenly over those that are not far calmer than the busy ones. So what is
+    fitted to them is much the same however much sea, snow or fill lies around the land.
+    """
+    tiles = [
+        block.crop(part.shift(*block.window[:2]))
+        for block in read_sample(source)
+        for part in _even_parts(block.window.shape, side)
+    ]
+    bands = _probed_bands(source.layout)
+    textures = np.stack([texture(_thinned(tile, bands), _STRIDE) for tile in tiles], axis=1)
+    tiles = [tiles[at] for at in np.flatnonzero(is_busy(textures))]
+    count = min(max(round(pixels * len(tiles) / sum(t.window.size for t in tiles)), 1), len(tiles))
+    return [tiles[(2 * step + 1) * len(tiles) // (2 * count)] for step in range(count)]
 
 
 def sample_of(source: Source, pixels: int | None = None) -> list[Window]:
@@ -58,6 +82,21 @@ def _read(source: Source, window: Window) -> Block:
     block = source.read(window)
     mask, fit = (None if flags is None else flags.copy() for flags in (block.mask, block.fit))
     return Block(window, block.values.copy(), block.nodata, mask, fit)
+
+
+def _probed_bands(layout: Layout) -> Array:
+    return np.unique(np.linspace(0, len(layout.bands) - 1, _BANDS).round().astype(int))
+
+
+def _thinned(block: Block, bands: Array) -> Array:
+    """Every few rows of these bands, as floats with NaN where missing."""
+    part, valid = (bands, slice(None, None, _STRIDE)), block.valid_samples
+    return as_floats(block.values[part], None if valid is None else valid[part])
+
+
+def _even_parts(shape: tuple[int, int], side: int) -> list[Window]:
+    """Windows of nearly one size that cover a shape."""
+    return Window(0, 0, *shape).split(*(-(-extent // -(-extent // side)) for extent in shape))
 
 
 def _spread(scene: Window, pixels: int) -> list[Window]:
@@ -83,9 +122,7 @@ def _spread(scene: Window, pixels: int) -> list[Window]:
 
 def _is_textured(block: Block, bands: Array) -> bool:
     """Whether at least half of a tile is valid, and varies as land does."""
-    part = bands, slice(None, None, _STRIDE)
-    valid = block.valid_samples
-    values = as_floats(block.values[part], None if valid is None else valid[part])
+    values = _thinned(block, bands)
     values = values[np.isnan(values).mean(axis=(1, 2)) < 0.5]
     levels = middle_value(np.abs(values).reshape(len(values), values.shape[1] * values.shape[2]))
     near, far, level = (

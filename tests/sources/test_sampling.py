@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rspca.sources.sampling import read_sample, sample_of
+from rspca.sources.sampling import read_sample, sample_of, textured_tiles
 from tests.sources.cubes import Cube
 from tests.support import SENTINEL2, read
 
@@ -50,6 +50,18 @@ def test_a_patch_of_land_is_found_wherever_it_lies(around, top, left):
     assert np.array_equal(counts, cover(Cube(values, nodata=0, tile=(100, 300)), 100_000))
     if around == "sea":
         assert counts.sum() > 2 * counts[land].sum()
+
+
+def test_textured_tiles_leave_out_the_sea_and_share_one_search():
+    values = np.random.default_rng(0).integers(500, 520, (4, 1200, 1200), np.uint16)
+    values[:, 128:256, 512:640] = LAND
+    source = Cube(values)
+    read_sample(source)
+    source.windows.clear()
+    tiles = textured_tiles(source, 32, 8000)
+    assert sum(window.size for window in source.windows) <= 800_000
+    assert sum(tile.window.size for tile in tiles) == pytest.approx(8000, rel=0.1)
+    assert all(128 <= tile.window.top < 256 and 512 <= tile.window.left < 640 for tile in tiles)
 
 
 def test_empty_scene_gives_one_empty_tile():

@@ -60,6 +60,12 @@ def test_impulses_in_a_hyperspectral_cube_are_replaced(rate):
     assert precision >= 0.95 and recall >= 0.9
 
 
+@pytest.mark.parametrize("rate", [0, 0.01])
+def test_composite_says_how_to_list_or_keep_what_it_replaced(rate):
+    notes = through("composite", impulses(CUBES["landsat"][:, :99], rng(0), rate=rate))[1]["notes"]
+    assert any("--impulses" in note and "--no-clean" in note for note in notes) == bool(rate)
+
+
 def test_summary_singles_out_the_noisy_bands():
     noisy = impulses(CUBES["landsat"], rng(0), rate=0.01)
     hits = (noisy.data != CUBES["landsat"]).sum(axis=(1, 2))

@@ -40,10 +40,21 @@ def _describe(patches: Array, gains: Array, margins: Array, relative: Array, sid
     nine = np.empty(9)
     for pixel in range(patches.shape[0]):
         for band in range(patches.shape[1]):
+            # Most patches are complete, and flat to within the margin. They need no sorting.
+            value, gain, margin = patches[pixel, band, CENTRE], gains[band], margins[band]
+            total = farthest = 0.0
+            for place in range(8):
+                step = nine[place] = (patches[pixel, band, place] - 1.0 * value) * gain
+                total += step
+                farthest = abs(step) if abs(step) > farthest else farthest
+            if farthest <= margin and total == total:
+                for place in range(8):
+                    relative[pixel, band, place] = nine[place] - total / 8
+                relative[pixel, band, CENTRE], sides[pixel, band] = -total / 8, 0
+                continue
             for place in range(9):
                 nine[place] = patches[pixel, band, place]
             low, median, high = middle_of_eight(nine)
-            gain, margin = gains[band], margins[band]
             low, high = (low - median) * gain, (high - median) * gain
             height = min(max((nine[CENTRE] - median) * gain, -LARGEST), LARGEST)
             side = 1.0 * (height > high + margin) - 1.0 * (height < low - margin)

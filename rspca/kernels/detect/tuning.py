@@ -10,7 +10,6 @@ LONE_THRESHOLD = 16.0
 
 # Calibration.
 CELL = 16  # side of the squares of the sample that are kept or dropped
-CALM = 0.25  # a square with less than this share of the busy ones' texture is dropped
 FIT_PIXELS = 6000  # for the covariance and the ordinary scores
 FEWEST_PIXELS = 9  # a band seen at fewer is left alone
 PANEL_BANDS = 16  # the most bands that predict one another
