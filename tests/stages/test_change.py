@@ -196,3 +196,24 @@ def test_a_normalised_batch_shows_unchanged_ground_in_the_same_colours(tmp_path)
         earlier, later = map(read, rspca.run(tmp_path / "p.yaml")["outputs"])
         shifts.append(np.abs(np.median((later.astype(int) - earlier)[:, unchanged], axis=1)).max())
     assert shifts[0] > 50 and shifts[1] <= 5
+
+
+def test_arrays_give_what_the_commands_give(built, tmp_path):
+    before, after = (rspca.open(path, chunks=96) for path in built)
+    summary("change", *built, "-o", tmp_path / "c.tif")
+    assert_allclose(before.rspca.change(after * 1), read(tmp_path / "c.tif"), rtol=0.01)
+    summary("fill", built[1], "--normalize-to", built[0], "-o", tmp_path / "n.tif")
+    assert_allclose(after.rspca.fill(normalize_to=before), read(tmp_path / "n.tif"), atol=0.01)
+
+
+def test_a_dry_run_counts_the_passes_with_other_dates(built, tmp_path):
+    other = str(built[0])
+    stages = [
+        {"inpaint": {"reference": other}},
+        {"normalize": {"to": other, "output": "n.tif"}},
+        {"change": {"after": other, "output": "c.tif"}},
+        {"pca": {"output": "p.tif"}},
+    ]
+    (tmp_path / "p.yaml").write_text(json.dumps({"input": str(built[1]), "stages": stages}))
+    plan, facts = (rspca.run(tmp_path / "p.yaml", dry_run=dry) for dry in (True, False))
+    assert len(plan["passes"]) == facts["passes"] == 2

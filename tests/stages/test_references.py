@@ -176,3 +176,11 @@ def test_a_pipeline_names_references_beside_itself(fill, tmp_path):
     stage = {"inpaint": {"reference": ["date*.tif"], "output": "piped.tif"}}
     (tmp_path / "p.yaml").write_text(json.dumps({"input": "scene.tif", "stages": [stage]}))
     assert_array_equal(read(rspca.run(tmp_path / "p.yaml")["outputs"][0]), expected)
+
+
+def test_lazy_arrays_give_what_the_command_gives(fill, tmp_path):
+    expected = fill(SCENE * ~(CLOUD | STRIPES), OTHER)
+    cube, other = (
+        rspca.open(tmp_path / name, chunks=100) * 1 for name in ("scene.tif", "date0.tif")
+    )
+    assert_allclose(cube.rspca.fill(reference=[other]), expected, atol=1)

@@ -26,7 +26,7 @@ def _documented(name: str) -> Callable[[Any], Any]:
         command = COMMANDS[name]
         cleaning = (
             ()
-            if len(command.steps) < 3
+            if "no_clean" not in command.options
             else [key for step in command.steps[:2] for key in step.settings]
         )
         lines = [
@@ -144,7 +144,8 @@ class Accessor:
     def fill(self, **options: Any) -> xarray.DataArray:
         """Return the cube with its gaps, and any `holes`, filled from their edges.
 
-        Gaps wider than `max_gap` and the collar around the image stay missing.
+        Gaps wider than `max_gap` and the collar around the image stay missing. With `reference`,
+        another date or a list of them as arrays or files, gaps of any width take its detail.
 
         >>> cube = rspca.open("sample_scenes/olinda.tif").compute()
         >>> cube[:, 100:105, 100:105] = float("nan")
@@ -173,6 +174,20 @@ class Accessor:
         5
         """
         return self._cube("denoise", None, options)
+
+    @_documented("change")
+    def change(self, after: Data | str | os.PathLike[str], **options: Any) -> xarray.DataArray:
+        """Return how much each pixel changed by a later date, as the one band `change`.
+
+        It is the smoothed length of the IR-MAD variates. The summary has the `threshold` above
+        which a pixel counts as changed.
+
+        >>> before, after = (rspca.open(f"sample_scenes/taizhou/{y}.tif") for y in (2000, 2003))
+        >>> change = before.rspca.change(after)
+        >>> 0.05 < float((change > change.rspca.summary["threshold"]).mean()) < 0.2
+        True
+        """
+        return self._cube("change", None, {"after": after, **options})
 
     @_documented("reconstruct")
     def reconstruct(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:

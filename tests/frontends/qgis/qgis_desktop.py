@@ -49,7 +49,9 @@ def layers():
         found[name] = {"source": layer.source(), "renderer": renderer and renderer.type()}
         if isinstance(renderer, core.QgsSingleSymbolRenderer):
             found[name] |= {"fill": renderer.symbol().color().alpha(), "count": len(layer)}
-        elif isinstance(renderer, core.QgsMultiBandColorRenderer):
+        elif isinstance(
+            renderer, (core.QgsMultiBandColorRenderer, core.QgsSingleBandPseudoColorRenderer)
+        ):
             block = renderer.block(1, layer.extent(), layer.width(), layer.height())
             found[name]["row"] = [block.color(30, x) for x in range(layer.width())]
     return found
@@ -84,7 +86,7 @@ def untouched_forms():
     for algorithm in REGISTRY.providerById("rspca").algorithms():
         if algorithm.name() == "setup":
             continue
-        given = {"INPUT": inputs.get(algorithm.name(), scene)}
+        given = {"INPUT": inputs.get(algorithm.name(), scene), "AFTER": scene}
         dialog = processing.createAlgorithmDialog(algorithm.id(), given)
         context = processing.createContext()
         arguments = Arguments(algorithm, dialog.createProcessingParameters(), context, WORK, None)
@@ -112,6 +114,16 @@ def dialog():
     log = press_run("rspca:composite", given | outputs)
     reports = [result.filename for result in resultsList.getResults()]
     return {"log": log, "layers": layers(), "reports": reports}
+
+
+@scenario
+def change():
+    dates = [
+        added(core.QgsRasterLayer(str(file), file.stem)) for file in WORK.glob("taizhou/*.tif")
+    ]
+    output = core.QgsProcessingOutputLayerDefinition(str(WORK / "change.tif"), PROJECT)
+    press_run("rspca:change", {"INPUT": dates[0], "AFTER": dates[1], "OUTPUT": output})
+    return layers()
 
 
 @scenario

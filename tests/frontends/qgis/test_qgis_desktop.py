@@ -8,6 +8,7 @@ import geopandas
 import numpy as np
 import pandas
 import pytest
+import rasterio
 import shapely
 
 from rspca.pipeline.commands import COMMANDS
@@ -25,6 +26,7 @@ def work(tmp_path_factory):
     write_boxes(folder / "boxes.gpkg", (35, 35), layer="second")
     shutil.copy(SENTINEL2, folder)
     shutil.copy(AVIRIS, folder)
+    shutil.copytree(AVIRIS.with_name("taizhou"), folder / "taizhou")
     shutil.make_archive(folder / "landsat8", "tar", AVIRIS.with_name("landsat8"))
     for table, width in {"first": 20, "second": 30}.items():
         options = {"driver": "GPKG", "raster_table": table, "append_subdataset": "YES"}
@@ -65,6 +67,13 @@ def test_composite_is_drawn_with_its_own_values(seen, work, tmp_path):
     red, green, blue = read(tmp_path / "expected.tif")[:, 30].astype(int)
     opaque = 255 << 24 | red << 16 | green << 8 | blue
     assert found["layers"]["OUTPUT.tif"]["row"] == opaque.tolist()
+
+
+def test_change_is_opaque_where_the_ground_changed_and_clear_elsewhere(seen, work):
+    with rasterio.open(work / "change.tif") as change:
+        row = change.read(1)[30] / float(change.tags()["RSPCA_THRESHOLD"])
+    opacity = np.array(seen("change")["change.tif"]["row"]) >> 24
+    assert set(opacity[row > 1]) == {255} and set(opacity[row < 0.8]) == {0}
 
 
 def test_impulses_load_as_rings(seen):
