@@ -4,7 +4,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from itertools import cycle
@@ -17,6 +17,7 @@ from rspca.engine.cluster import Cluster, connected
 from rspca.engine.cost import Cost, default_workers
 from rspca.engine.needs import Needs
 from rspca.engine.planner import Plan, plan_blocks
+from rspca.engine.progress import Progress
 from rspca.io.arrays.chunks import Key, Unsupplied, supplied, supplier
 from rspca.io.raster.handles import reading
 from rspca.settings.options import Computing
@@ -25,14 +26,6 @@ from rspca.sources.grid import Window
 from rspca.sources.source import Block, Layout, Source
 
 T = TypeVar("T")
-# Given a pass's name and its number of blocks, yields what to call after each block.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-
-
-def no_progress(label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
-    return nullcontext(lambda: None)
-
-
 Kernel = Callable[[Reads, Window], Any]
 
 

@@ -8,12 +8,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from rspca.engine.passes import Progress
+from rspca.engine.progress import Progress, no_progress
 
 Summary = dict[str, Any]
 COMPILING = "Compiling for this machine and this kind of data. Later runs start faster."
@@ -35,8 +34,6 @@ BAND_FIGURES = (
 
 def progress(quiet: bool) -> Progress:
     """Bars on a terminal, or lines such as "progress: 40 Fitting" for a program that asks."""
-    from rspca.engine.passes import no_progress
-
     if os.environ.get("RSPCA_PROGRESS") == "lines":
         return _lines
     return _bar if sys.stderr.isatty() and not quiet else no_progress

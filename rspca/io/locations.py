@@ -45,6 +45,11 @@ def is_path(location: str) -> bool:
     return not re.match(r"/vsi|[A-Za-z][\w+]+:|<", location) or Path(location).exists()
 
 
+def absolute(location: str) -> str:
+    """A path as it holds in any working folder. A URL or a name for GDAL stays as it is."""
+    return str(Path(location).absolute()) if is_path(location) else location
+
+
 def file_name(location: str) -> str:
     """The last part of a path or URL."""
     name = re.split(r"[/\\]", redact(location).rstrip("/\\"))[-1]

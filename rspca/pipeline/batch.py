@@ -1,25 +1,22 @@
 """Run a pipeline on each of its scenes: naming outputs, sharing a model, resuming."""
 
-import hashlib
-import json
 from collections import Counter
-from contextlib import suppress
-from itertools import chain
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rspca._version import __version__
-from rspca.engine.passes import Progress, no_progress
+from rspca.engine.cluster import ClusterLost
+from rspca.engine.progress import Progress, no_progress
 from rspca.errors import RspcaError
 from rspca.io.locations import redact, stem
-from rspca.pipeline.runner import Summary, open_for, plan_scene, run_scene
-from rspca.pipeline.schema import Pipeline, map_paths
-from rspca.runtime.matching import partners
-from rspca.runtime.run import Run
-from rspca.runtime.scenes import Pool
-from rspca.sources.scene import Scene
+from rspca.pipeline.parcels import side_by_side
+from rspca.pipeline.receipts import Receipt
+from rspca.pipeline.schema import Pipeline
 
-RECEIPTS = ".rspca-finished"  # a folder beside the outputs
+# The runner is imported where it is used: a batch that workers compute need not wait for it.
+Summary = dict[str, Any]
 
 
 class BatchError(RspcaError):
@@ -41,9 +38,11 @@ def run_pipeline(
     if pipeline.inputs:
         return _run_batch(pipeline, progress, dry_run)
     single = _for_scene(pipeline, pipeline.input or (), None)
-    if dry_run:
-        return plan_scene(single)
-    return _run_resumable(single, progress) if pipeline.resume else run_scene(single, progress)
+    if pipeline.resume or dry_run:
+        return _run_here(single, Receipt(single), progress, None, dry_run)
+    from rspca.pipeline.runner import run_scene
+
+    return run_scene(single, progress)
 
 
 def _stem(files: tuple[str, ...]) -> Path:
@@ -96,92 +95,53 @@ def _scenes(pipeline: Pipeline) -> dict[str, Pipeline]:
 
 def _run_batch(pipeline: Pipeline, progress: Progress, dry_run: bool) -> Summary:
     scenes = _scenes(pipeline)
-    done: list[Summary] = []
+    done: dict[str, Summary] = {}
     errors: dict[str, str] = {}
-    pool = _pool(scenes, errors) if pipeline.shared_model else None
-    with progress("Scenes", len(scenes)) as advance:
-        for name, single in scenes.items():
+    pool = shared = None
+    if pipeline.shared_model:
+        from rspca.pipeline.members import pooled
+
+        pool, shared = pooled(scenes, errors)
+    left = {n: (one, Receipt(one, shared)) for n, one in scenes.items() if n not in errors}
+    with progress("Scenes", len(left)) as advance:
+
+        def attempt(name: str, run: Callable[[], Summary | None] | None = None) -> None:
+            """Take a scene off those `left`, unless `run` hands it back by giving None."""
             try:
-                if name not in errors:
-                    summary = (
-                        plan_scene(single, pool)
-                        if dry_run
-                        else _run_resumable(single, no_progress, pool)
-                    )
-                    done.append(summary | {"scene": name})
+                here = partial(_run_here, *left[name], no_progress, pool, dry_run)
+                if (summary := (run or here)()) is None:
+                    return
+                done[name] = summary | {"scene": name}
+            except ClusterLost:
+                raise
             except RspcaError as error:
                 errors[name] = str(error)
+            del left[name]
             advance()
+
+        while left and pool and not pool.measured:  # the first scene that runs fits the model
+            attempt(next(iter(left)))
+        if left and not dry_run:
+            members = [(name, *member) for name, member in left.items()]
+            with closing(side_by_side(pipeline, members, pool)) as outcomes:
+                for name, outcome in outcomes:
+                    attempt(name, outcome)
+        for name in list(left):
+            attempt(name)
     summary = {
-        "scenes": done,
+        "scenes": [done[name] for name in scenes if name in done],
         "failed": [{"scene": name, "error": errors[name]} for name in scenes if name in errors],
-        "outputs": [output for one in done for output in one["outputs"]],
+        "outputs": [output for name in scenes if name in done for output in done[name]["outputs"]],
     }
     if errors:
         raise BatchError(summary)
     return summary
 
 
-def _pool(scenes: dict[str, Pipeline], errors: dict[str, str]) -> Pool:
-    """The scenes that open and have the first one's bands. The others' errors are added."""
-    members: dict[str, Scene] = {}
-    for name, single in scenes.items():
-        try:
-            scene = open_for(single)[None][0]
-            partners(next(iter(members.values()), scene), scene)
-            members[name] = scene
-        except RspcaError as error:
-            errors[name] = str(error)
-    return Pool(list(members.values()))
+def _run_here(
+    single: Pipeline, receipt: Receipt, progress: Progress, pool: Any, dry_run: bool
+) -> Summary:
+    from rspca.pipeline.members import run_here
+    from rspca.pipeline.runner import plan_scene
 
-
-def _run_resumable(single: Pipeline, progress: Progress, pool: Pool | None = None) -> Summary:
-    """Run one scene, unless its receipt shows that the very same run wrote the files now there."""
-    opened = open_for(single)
-    scenes = chain(*opened.values(), pool.scenes if pool else ())
-    read = [file for scene in scenes for file in scene.files]
-    named = map(Path, (*(single.input or ()), *single.side_inputs))
-    states = [_state(file) for file in (*read, *named)]
-    digest = hashlib.sha256(
-        json.dumps([__version__, _portable(single), states]).encode()
-    ).hexdigest()
-    first = Path(single.outputs[0])
-    receipt = first.parent / RECEIPTS / f"{first.name}.json"
-
-    ours: list[Path] = []
-    if single.resume:
-        with suppress(OSError, ValueError, KeyError):
-            kept = json.loads(receipt.read_text(encoding="ascii"))
-            pairs = zip(map(Path, single.outputs), kept["outputs"], strict=True)
-            ours = [
-                path for path, state in pairs if kept["digest"] == digest and _state(path) == state
-            ]
-        if len(ours) == len(single.outputs):
-            return kept["summary"] | {"skipped": True, "outputs": single.outputs}
-
-    def write_receipt(run: Run, summary: Summary) -> None:
-        # Before the files take their names, which keeps their state: no kill can fall between.
-        outputs = [_state(run.outputs.path(output)) for output in single.outputs]
-        content = {"digest": digest, "outputs": outputs, "summary": summary | {"outputs": []}}
-        receipt.parent.mkdir(exist_ok=True)
-        receipt.write_text(json.dumps(content), encoding="ascii")
-
-    return run_scene(single, progress, write_receipt, opened=opened, pool=pool, replaceable=ours)
-
-
-def _portable(single: Pipeline) -> dict[str, Any]:
-    """The settings, the same from whichever folder the run is started."""
-
-    def absolute(value: Any, *_: object) -> Any:
-        if isinstance(value, list):
-            return [absolute(item) for item in value]
-        return redact(value) if "://" in value else str(Path(value).resolve())
-
-    return map_paths(single.chosen(), absolute)
-
-
-def _state(file: Path) -> list[int] | None:
-    try:
-        return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else None
-    except OSError:
-        return None
+    return plan_scene(single, pool) if dry_run else run_here(single, receipt, progress, pool)

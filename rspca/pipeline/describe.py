@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rspca.files import Staging
-from rspca.io.locations import is_path, redact
+from rspca.io.locations import absolute, redact
 from rspca.kernels.fit.groups import COLOR_OF, NAMES, group_bands
 from rspca.pipeline.runner import open_input
 from rspca.settings.options import Reading
@@ -50,10 +50,6 @@ def describe(inputs: Sequence[str], reading: Reading) -> dict[str, Any]:
         ],
         "notes": [*scene.notes, *rule],
     }
-
-
-def absolute(location: str) -> str:
-    return str(Path(location).absolute()) if is_path(location) else location
 
 
 def save_starter(inputs: Sequence[str], reading: Reading, output: str, overwrite: bool) -> None:

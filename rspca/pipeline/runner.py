@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rspca.engine.passes import Engine, Progress, no_progress
+from rspca.engine.passes import Engine
+from rspca.engine.progress import Progress, no_progress
 from rspca.engine.scratch import decoded
 from rspca.errors import RspcaError
 from rspca.files import Staging, check_output
@@ -60,7 +61,7 @@ def started(
     opened: dict[Hashable, list[Scene]] | None = None,
     model: Model | None = None,
     pool: Pool | None = None,
-    replaceable: Iterable[Path] = (),
+    staging: Staging | None = None,
 ) -> Iterator[Run]:
     """A run that has passed every check and has done nothing yet. Leaving removes its traces.
 
@@ -71,7 +72,7 @@ def started(
         raise RspcaError(f"{pipeline.stages[0].name} takes one file, not {len(inputs)}.")
     try:
         with ExitStack() as exits:
-            staging = Staging(overwrite=pipeline.overwrite, replaceable=replaceable)
+            staging = staging or Staging(overwrite=pipeline.overwrite)
             given = model or (Model.load(pipeline.model) if pipeline.model else None)
             matched = given if reads == "scene" else None
             scenes = Scenes(opened or open_for(pipeline), pool or Pool(), matched, pipeline.fit_on)

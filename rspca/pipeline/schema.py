@@ -88,16 +88,21 @@ class Pipeline(Options):
 
     def with_outputs(self, rename: Any) -> Pipeline:
         """The same pipeline with `rename` applied to the path of every output."""
+        return self._with_paths(rename, "output")
+
+    def with_inputs(self, rename: Any) -> Pipeline:
+        """The same pipeline with `rename` applied to the path of every file that is read."""
+        return self._with_paths(rename, "area", "vector", "file", "scene")
+
+    def _with_paths(self, rename: Any, *kinds: str) -> Pipeline:
+        def each(value: Any) -> Any:
+            return tuple(map(each, value)) if isinstance(value, tuple) else rename(value)
 
         def renamed(part: S) -> S:
-            fields = type(part).model_fields
-            named = (
-                name
-                for name, field in fields.items()
-                if (role := role_of(field)) and role.kind == "output"
-            )
+            fields = type(part).model_fields.items()
+            named = (n for n, field in fields if (role := role_of(field)) and role.kind in kinds)
             return part.model_copy(
-                update={n: rename(getattr(part, n)) for n in named if getattr(part, n)}
+                update={n: each(getattr(part, n)) for n in named if getattr(part, n)}
             )
 
         return renamed(self).model_copy(update={"stages": tuple(map(renamed, self.stages))})
