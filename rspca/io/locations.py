@@ -78,7 +78,9 @@ def local_file(location: str) -> Path | None:
         return None
     if is_path(location):
         return Path(location)
-    inner = re.sub(r"^((/vsi(zip|tar|gzip)/\{?)+|\w+://|GTIFF_DIR:\d+:|\w+:)", "", location)
+    inner = re.sub(
+        r"^((/vsi(zip|tar|gzip)/\{?)+|\w+://|GTIFF_DIR:(?:off:)?\d+:|\w+:)", "", location
+    )
     path = Path(re.split(r'["}!]|(?<=..):', inner.lstrip('"{'))[0])
     return next((part for part in (path, *path.parents) if part.is_file()), None)
 

@@ -15,6 +15,7 @@ from rspca.io.deliveries.reader import Request
 from rspca.io.deliveries.sensors import band_code, color_in
 from rspca.io.locations import redact, stem, time_in
 from rspca.io.raster.dataset import RasterSource, SeveralVariables, subdatasets
+from rspca.io.raster.pages import later_pages
 from rspca.sources.limits import check_size
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ def _with_pages(raster: RasterSource) -> Delivery:
         )
     check_size(raster.location, 1, 1, len(raster.pages) * len(raster.layout.bands))
     shape = raster.layout.grid.window, len(raster.layout.bands)
-    later = [RasterSource(page) for page in raster.pages[1:]]
+    later = later_pages(raster)
     pages = [page for page in later if (page.layout.grid.window, len(page.layout.bands)) == shape]
     whole = Delivery.of(raster)
     if pages:

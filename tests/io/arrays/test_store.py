@@ -270,11 +270,12 @@ def test_what_cannot_be_read_is_refused_by_name(start, said, tmp_path):
         open_scene([tmp_path / "a.hdf"])
 
 
-def test_the_pages_of_a_tiff_are_its_frames(tmp_path):
+@pytest.mark.parametrize("big", [False, True])
+def test_the_pages_of_a_tiff_are_its_frames(big, tmp_path):
     first, *others = (
         Image.fromarray(frame) for frame in [*CUBE.astype("f4"), CUBE[0, :4].astype("f4")]
     )
-    first.save(tmp_path / "a.tif", save_all=True, append_images=others)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=others, big_tiff=big)
     scene = open_scene([tmp_path / "a.tif"], frames=True)
     assert_array_equal(physical(scene.source), CUBE)
     assert scene.catalog[8].name == "page 9" and scene.files == (tmp_path / "a.tif",)
