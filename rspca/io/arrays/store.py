@@ -16,7 +16,7 @@ import xarray
 
 from rspca.errors import RspcaError, listed
 from rspca.io.arrays.axes import Axes, Data, find_axes, images, is_geographic, position
-from rspca.io.arrays.labels import WAVELENGTH, items_of
+from rspca.io.arrays.labels import ENCODING_KEYS, WAVELENGTH, items_of
 from rspca.io.arrays.lazy import ArrayFile, lazy_variable
 from rspca.io.arrays.placement import grid_mapping_name
 from rspca.io.arrays.source import ArraySource
@@ -26,6 +26,8 @@ from rspca.io.raster.handles import FILTERING
 from rspca.sources.limits import check_size
 
 LARGEST_TILE = 64 * 2**20  # bytes that reading all bands of one chunk's pixels may take
+# Attributes that mean nothing for the file as a whole.
+_PER_VARIABLE = re.compile("|".join((*ENCODING_KEYS, "valid_", "long_name", "units")))
 _COORDINATES = re.compile(
     rf"{WAVELENGTH}|fwhm|bbl|good_wavelengths|band_names?|x|y|lat|latitude|lon|longitude",
     re.IGNORECASE,
@@ -123,12 +125,10 @@ class Store:
     def _coordinate(self, path: str) -> xarray.Variable:
         """A variable with its times, text and scaling decoded."""
         stored = self.variables[path]
-        if (
-            stored.ndim == 0
-            and "units" not in stored.attrs
-            and not _COORDINATES.fullmatch(_name(path))
+        if stored.size == 1 and not stored.attrs.keys().isdisjoint(
+            ("grid_mapping_name", "crs_wkt", "spatial_ref")
         ):
-            return xarray.Variable((), 0, stored.attrs)  # a grid mapping
+            return xarray.Variable((), 0, stored.attrs)  # a grid mapping, whose value means nothing
         if path not in self._decoded:
             alone = xarray.Dataset({"it": stored.copy(deep=False)})
             with FILTERING, warnings.catch_warnings(action="ignore"):
@@ -148,7 +148,8 @@ class Store:
         """
         found = find_axes(data, axes)
         first = images(data, found)[0]
-        data = data.isel(self._reversed(first, found)).assign_attrs({**self.attrs, **data.attrs})
+        shared = {key: value for key, value in self.attrs.items() if not _PER_VARIABLE.match(key)}
+        data = data.isel(self._reversed(first, found)).assign_attrs(shared | data.attrs)
         source = ArraySource(data, [str(dim) for dim in found], flatten=True)
         source.location, source.files = self.location, self.files
         source.wavelength_origin = source.wavelength_origin and "the file"

@@ -239,7 +239,7 @@ def test_bands_of_several_dates_are_told_apart(calendar, last, tmp_path):
 
 
 def test_the_one_spectral_cube_is_chosen_and_a_doubt_is_refused_first(tmp_path):
-    data = labelled().assign(elevation=(("y", "x"), CUBE[0]))
+    data = labelled().assign(elevation=(("y", "x"), CUBE[0])).assign_attrs(scale_factor=9)
     assert_array_equal(rspca.open(saved(data, tmp_path, "classic")), CUBE)
     two = saved(data.assign(other=data["r"]).isel(wavelength=[0, 1]), tmp_path, "zarr2")
     said = " ".join(refusal("composite", two, "-o", tmp_path / "out.tif").split())
