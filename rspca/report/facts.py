@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand
 from rspca.runtime.results import ChipSpace, Fit
-from rspca.sources.grid import Grid
+from rspca.sources.grid import Grid, Window
 from rspca.sources.source import Band
 
 Bands = Sequence[Band] | Sequence[ModelBand]
@@ -26,7 +26,7 @@ class Crop(NamedTuple):
     """The same part of one band before and after cleaning; physical units, NaN where missing."""
 
     band: str
-    row: int
+    row: int  # on the scene's grid, whatever the band's own
     col: int
     before: Array
     after: Array
@@ -41,7 +41,9 @@ class Cleaning:
     impulses: Array | None = None  # per band; None where no pass counted them
     filled: Array | None = None  # per band; None where no holes were to be filled
     applied: bool  # False where impulses were only reported
-    shape: tuple[int, int]  # of the area counted
+    window: Window  # the part of the scene's grid that was counted
+    samples: int = 0  # that were counted, each on its band's native grid
+    resampled: bool = False  # whether any band has another grid than the scene
     density: Array | None = None  # impulses in cells of side `cell`
     cell: int = 1
     crops: Sequence[Crop] = ()
@@ -80,7 +82,7 @@ class Findings:
     convergence: Sequence[float] = ()
     # By a fit's kind; also "groups" and "pca" to compare with, and the bands "before" and "after".
     thumbnails: Mapping[str, Thumbnail] = field(default_factory=dict)
-    shown_bands: Sequence[str] = ()  # in "before" and "after"
+    shown_bands: Sequence[str] = ()  # the layers of "before" and "after"
     cleaning: Cleaning | None = None
     rebuilding: Rebuilding | None = None
     spectra: Sequence[Spectra] = ()

@@ -7,6 +7,16 @@ from xml.etree import ElementTree
 
 from matplotlib.image import imread
 
+from rspca.pipeline.commands import COMMANDS
+from rspca.pipeline.runner import run_scene
+
+
+def reported(folder, command, scene, output="out.tif", **options):
+    """The summary of a command, and its report."""
+    files = {"output": folder / output, "report": folder / "report.html", "overwrite": True}
+    summary = run_scene(COMMANDS[command].pipeline(scene, files | options))
+    return summary, Page(files["report"].read_text("utf-8"))
+
 
 class Page(HTMLParser):
     def __init__(self, text):
@@ -18,7 +28,7 @@ class Page(HTMLParser):
         self.feed(text)
 
     def handle_starttag(self, tag, attrs):
-        attrs, self._inside = dict(attrs), tag
+        attrs, self._inside = dict(attrs), self._inside if tag == "div" else tag
         self.tags.add(tag)
         self.links += [attrs[key] for key in ("src", "href") if key in attrs]
         if tag == "section":

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from rspca.kernels import Array
+from rspca.kernels.fit.pca import MNF_CUT_OFF
 from rspca.report.charts.canvas import (
     BLUE,
     INK,
@@ -49,17 +50,23 @@ def variance_chart(eigenvalues: Sequence[float]) -> Figure:
 
 
 @styled()
-def signal_chart(eigenvalues: Sequence[float]) -> Figure:
-    """The eigenvalues of a minimum noise fraction, which are 1 for pure noise."""
-    figure, axes = panel("component", "variance / noise variance")
-    values = np.maximum(eigenvalues, 1e-3)
-    axes.plot(np.arange(1, len(values) + 1), values, ".-", color=BLUE)
-    noise = axes.axhline(1, color=INK, linestyle="--", linewidth=1)
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.tick_params(which="minor", labelleft=False)
+def signal_chart(eigenvalues: Sequence[float], shown: range, kept: int) -> Figure:
+    """Some eigenvalues of a minimum noise fraction, counted from 0; `kept` of all were kept."""
+    figure, axes = panel("component", "eigenvalue (1 + signal / noise)", left=0.95)
+    values = np.maximum(eigenvalues, 1e-3)[shown]
+    axes.plot(np.add(shown, 1), values, ".-", color=BLUE)
+    marks = {
+        "signal = noise": axes.axhline(MNF_CUT_OFF, color=INK, linestyle="--", linewidth=1),
+        "pure noise": axes.axhline(1, color=MUTED, linestyle=":", linewidth=1.2),
+    }
+    if shown.start < kept < shown.stop:
+        marks["last kept"] = axes.axvline(kept, color=ORANGE, linewidth=1)
+    if values.max() > 20:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelleft=False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    legend(axes, [noise], ["pure noise"])
+    legend(axes, list(marks.values()), list(marks))
     return figure
 
 

@@ -12,10 +12,11 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from rspca.kernels import Array
-from rspca.report.charts.canvas import panel, plain, styled
-from rspca.report.charts.components import MOST_VECTOR_MARKS
+from rspca.report.charts.canvas import INK, panel, plain, styled
+from rspca.report.charts.components import LABEL_SIZE, MOST_VECTOR_MARKS
 from rspca.report.charts.images import stretched
 from rspca.report.facts import Regions, Thumbnail
+from rspca.sources.grid import Window
 
 UNRANKED = "#cbd2d9"
 MOST_DOTS = 3000  # more cells than this would merge, and are drawn as an image
@@ -36,30 +37,33 @@ def _color_bar(axes: Axes, colors: ScalarMappable, label: str) -> Axes:
 
 
 @styled()
-def impulse_map(
-    density: Array, cell: int, shape: tuple[int, int], ground: Thumbnail | None
-) -> Figure:
-    """Counts in square cells, over a pale picture of the scene."""
-    height, width = shape
-    figure, axes = _map_panel("column (pixels)", "row (pixels)", height / width)
+def impulse_map(density: Array, cell: int, window: Window, ground: Thumbnail | None) -> Figure:
+    """Counts in square cells of a window of the scene, over a pale picture of it."""
+    figure, axes = _map_panel("column (pixels)", "row (pixels)", window.height / window.width)
+    top, left = window.top - 0.5, window.left - 0.5  # a pixel's number stands at its centre
+
+    def extent(shape: Any, side: int) -> tuple[float, float, float, float]:
+        return left, left + shape[1] * side, top + shape[0] * side, top
+
     if ground:
         grey = stretched(ground.values[:3]).mean(axis=0)
-        bottom, right = np.multiply(grey.shape, ground.cell)
-        axes.imshow(grey, "gray", vmin=-1.5, vmax=1.1, extent=(0, right, bottom, 0))
+        axes.imshow(grey, "gray", vmin=-1.5, vmax=1.1, extent=extent(grey.shape, ground.cell))
     rows, columns = np.nonzero(density)
     scale: dict[str, Any] = {"cmap": "plasma", "norm": Normalize(1, max(density.max(), 2))}
     marks: ScalarMappable
     if len(rows) > MOST_DOTS:
-        bottom, right = np.multiply(density.shape, cell)
         counts = np.ma.masked_equal(density, 0)
-        marks = axes.imshow(counts, extent=(0, right, bottom, 0), interpolation="none", **scale)
+        marks = axes.imshow(
+            counts, extent=extent(counts.shape, cell), interpolation="none", **scale
+        )
     else:
         many = len(rows) > MOST_VECTOR_MARKS
         marks = axes.scatter(
-            (columns + 0.5) * cell, (rows + 0.5) * cell, 3 if many else 12, density[rows, columns],
-            linewidths=0, rasterized=many, **scale,
+            left + (columns + 0.5) * cell, top + (rows + 0.5) * cell, 3 if many else 12,
+            density[rows, columns], linewidths=0, rasterized=many, **scale,
         )  # fmt: skip
-    axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
+    edges = extent(window.shape, 1)
+    axes.set(xlim=edges[:2], ylim=edges[2:], aspect="equal")
     _color_bar(axes, marks, f"impulses per {f'{cell}×{cell} pixels' if cell > 1 else 'pixel'}")
     return figure
 
@@ -98,7 +102,24 @@ def region_map(regions: Regions) -> Figure | None:
     axes.autoscale_view()
     axes.set_aspect(aspect, "datalim")
     _color_bar(axes, colors, "rank").invert_yaxis()
+    _name_leaders(axes, shapes, ranks, regions.labels[drawn])
     return figure
+
+
+def _name_leaders(axes: Axes, shapes: Array, ranks: Array, labels: Array) -> None:
+    """The three highest, above the map in their order from west to east, each with a line."""
+    import shapely
+
+    best = np.argsort(ranks, kind="stable")[: min(3, np.isfinite(ranks).sum())]
+    spots = shapely.get_coordinates(shapely.point_on_surface(shapes[best]))
+    slots = (0, 4, "left"), (0.5, 17, "center"), (1, 4, "right")
+    line = {"arrowstyle": "-", "color": INK, "linewidth": 0.7, "shrinkA": 1, "shrinkB": 0}
+    for index, (x, rise, side) in zip(spots[:, 0].argsort(), slots, strict=False):
+        axes.annotate(
+            f"{ranks[best[index]]:.0f}. {plain(labels[best[index]], 18)}", spots[index],
+            (x, 1 + rise / (72 * axes.bbox.height / axes.figure.dpi)), textcoords="axes fraction",
+            ha=side, va="bottom", fontsize=LABEL_SIZE, arrowprops=line,
+        )  # fmt: skip
 
 
 def _map_axes(crs: Any, middle: float) -> tuple[str, str, float]:

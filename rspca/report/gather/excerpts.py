@@ -13,7 +13,6 @@ from rspca.kernels.fit import basis
 from rspca.kernels.fit.moments import Moments, merge_moments
 from rspca.model import Model
 from rspca.report.facts import Crop, Rebuilding, Spectra, Thumbnail
-from rspca.runtime import fitting
 from rspca.runtime.run import Run
 from rspca.runtime.tally import Tally
 from rspca.sources import linear
@@ -40,6 +39,13 @@ def _around(row: int, col: int, reach: int, source: Source) -> Window:
     return Window(top, max(min(col - reach, grid.width - side), 0), side, side).clip(grid)
 
 
+def _position(tally: Tally, patch: Array) -> tuple[int, int]:
+    """The pixel of the scene's grid at which the page shows one impulse, in every section."""
+    window = tally.repairs.window
+    at = tally.repairs.pixels(patch[None])[:, 0].clip(0, np.subtract(window.shape, 1))
+    return window.top + int(at[0]), window.left + int(at[1])
+
+
 def impulse_crops(tally: Tally) -> Iterator[Crop]:
     """The strongest impulses, each on its band's native grid; one of every band comes first."""
     firsts = np.sort(np.unique(tally.strongest["band"], return_index=True)[1])
@@ -55,7 +61,7 @@ def impulse_crops(tally: Tally) -> Iterator[Crop]:
         window = _around(row, col, IMPULSE_REACH, original)
         before, after = (_values(one, window)[index] for one in (original, cleaned))
         old, new = (float(patch[k]) * band.scale + band.offset for k in ("original", "replacement"))
-        yield Crop(band.name, row, col, before, after, (old, new))
+        yield Crop(band.name, *_position(tally, patch), before, after, (old, new))
 
 
 def hole_crops(run: Run, before: Thumbnail, after: Thumbnail) -> Iterator[Crop]:
@@ -84,8 +90,7 @@ def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
     """The bases' errors and a typical pixel's spectra; None if the sample has too few pixels."""
     source = run.source if run.scenes.pool.scenes else run.scenes.fitted[0]
     windows, read = sample_of(source), Reads()
-    channels, units = linear.channels(source, model), np.ptp(model.stretch or [[0, 1]] * 3, 1)
-    parts = [fitting.block_term_moments(channels, "full", units, source, read, w) for w in windows]
+    parts = (_moments(source, model, read, window) for window in windows)
     moments = reduce(merge_moments, parts)
     if moments.count <= 3 * len(basis.TERMS["full"]) + 1:
         return None
@@ -98,14 +103,31 @@ def rebuilding(run: Run, model: Model) -> tuple[Rebuilding, Spectra] | None:
         basis=model.rebuild.basis if model.rebuild else "linear",
     )
     origin = footprint(source.layout.grid, run.layout.grid)[:2]
-    return result, _typical(source, _rebuilt(channels, model), windows, read, origin)
+    return result, _typical(source, model, windows, read, origin)
 
 
-def _rebuilt(channels: Source, model: Model) -> Source:
-    """By the model's coefficients if it has any, else by its loadings."""
-    if model.rebuild:
-        return linear.Rebuilt(channels, model)
-    return linear.inverted(channels, model, model.transform)
+# The sample is small, so NumPy is done with it sooner than loops for its types would compile.
+def _moments(source: Source, model: Model, read: Reads, window: Window) -> Moments:
+    """Of the bands and the terms of the full basis."""
+    channels, units = linear.channels(source, model), np.ptp(model.stretch or [[0, 1]] * 3, 1)
+    terms, centre = linear.read_terms(read, channels, window, "full", units)
+    both = basis.with_terms(physical_block(read(source, window), source.layout), terms)
+    pixels = both.reshape(len(both), -1) if centre.fitted is None else both[:, centre.fitted]
+    if not (count := pixels.shape[1]):
+        return Moments.empty(len(both))
+    return Moments(count, pixels.mean(axis=1, dtype=float), count * np.cov(pixels, bias=True))
+
+
+def _rebuilt(source: Source, model: Model, read: Reads, window: Window) -> Array:
+    """(band, y, x), by the model's coefficients if it has any, else by its loadings."""
+    if rebuild := model.rebuild:
+        name, units = rebuild.basis, np.array(rebuild.units)
+        weights, bias = np.array(rebuild.coefficients), rebuild.intercepts
+    else:
+        name, units = "linear", np.ones(3)
+        weights, bias = (np.array(model.transform.loadings) * model.scales).T, model.means
+    terms = linear.read_terms(read, linear.channels(source, model), window, name, units)[0]
+    return np.tensordot(weights, terms, 1) + np.reshape(bias, (-1, 1, 1))
 
 
 def _regress(moments: Moments, bands: int, name: str) -> basis.Regression:
@@ -115,18 +137,19 @@ def _regress(moments: Moments, bands: int, name: str) -> basis.Regression:
 
 
 def _typical(
-    source: Source, rebuilt: Source, windows: list[Window], read: Reads, origin: tuple[int, int]
+    source: Source, model: Model, windows: list[Window], read: Reads, origin: tuple[int, int]
 ) -> Spectra:
     """The sampled pixel with the median error."""
-    residual = linear.Residual(source, rebuilt)
-    errors = np.stack([np.abs(read(residual, window).values).sum(axis=0) for window in windows])
+
+    def spectra(window: Window) -> dict[str, Array]:
+        original = physical_block(read(source, window), source.layout)
+        return {"original": original, "rebuilt": _rebuilt(source, model, read, window)}
+
+    errors = np.stack([np.abs(np.subtract(*spectra(one).values())).sum(axis=0) for one in windows])
     median = np.argsort(errors, axis=None)[np.count_nonzero(np.isfinite(errors)) // 2]
     which, y, x = map(int, np.unravel_index(median, errors.shape))
     pixel = Window(windows[which].top + y, windows[which].left + x, 1, 1)
-    series = {
-        name: physical_block(read(one, pixel), one.layout).ravel()
-        for name, one in (("original", source), ("rebuilt", rebuilt))
-    }
+    series = {name: values.ravel() for name, values in spectra(pixel).items()}
     top, left = origin
     return f"A typical pixel: row {top + pixel.top}, column {left + pixel.left}", series
 
@@ -139,12 +162,13 @@ def impulse_spectrum(run: Run, tally: Tally, model: Model | None) -> Iterator[Sp
     patch = tally.strongest[used[tally.strongest["band"]]][:1]
     if not len(patch):
         return
-    row, col = (int(one[0]) for one in tally.repairs.place(patch))
+    row, col = _position(tally, patch[0])
+    pixel = Window(row, col, 1, 1)
     sources = {"cleaned": source} if tally.applied else {}
     sources["original"] = run.scenes.bands_of(run.scenes.original)
+    series = {name: _values(one, pixel).ravel() for name, one in sources.items()}
     if model:
-        sources["rebuilt"] = _rebuilt(linear.channels(source, model), model)
-    series = {name: _values(one, Window(row, col, 1, 1)).ravel() for name, one in sources.items()}
+        series["rebuilt"] = _rebuilt(source, model, Reads(), pixel).ravel()
     band = tally.bands[patch["band"][0]]
     where = f" at {band.wavelength:.0f} nm" if band.wavelength else ""
     yield f"An impulse in {band.name}{where}: row {row}, column {col}", series

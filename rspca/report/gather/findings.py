@@ -13,9 +13,10 @@ from rspca.io.locations import file_name, folder_of, is_remote, redact
 from rspca.model import Model
 from rspca.report.facts import Cleaning, Findings, Regions, Thumbnail
 from rspca.report.gather import excerpts
-from rspca.report.gather.previews import Preview, fits_of, shown_bands
+from rspca.report.gather.previews import Preview, bands_to_show, fits_of
 from rspca.report.page.render import render
 from rspca.runtime.run import Run
+from rspca.sources.geometry import same_grid
 
 
 def write_report(
@@ -27,8 +28,8 @@ def write_report(
     found = Findings(
         name=file_name(run.inputs[0]) if "leaders" in summary else summary["scene"],
         summary=summary,
-        settings=_yaml(_without(folders, run.outputs.recipe)),
-        notes=_without(folders, run.results.notes),
+        settings=_yaml(_recipe(run)),
+        notes=[_without(folders, note) for note in run.results.notes],
         regions=_regions(run),
         objects=run.results.objects,
     )
@@ -41,7 +42,12 @@ def write_report(
 
 def _with_scene(run: Run, found: Findings, previews: Mapping[str, Preview]) -> Findings:
     layout = run.source.layout
-    thumbnails = {key: one.thumbnail() for key, one in previews.items()}
+    shown = bands_to_show(run)
+    of_all_bands = ("before", "after") if "before" in previews else ()
+    thumbnails = {
+        key: one.thumbnail(shown) if key in of_all_bands else one.thumbnail()
+        for key, one in previews.items()
+    }
     return replace(
         found,
         grid=layout.grid,
@@ -52,7 +58,7 @@ def _with_scene(run: Run, found: Findings, previews: Mapping[str, Preview]) -> F
         group_model=run.results.groups,
         convergence=run.results.convergence,
         thumbnails=thumbnails,
-        shown_bands=[layout.bands[band].name for band in shown_bands(layout.bands)],
+        shown_bands=[run.bands[band].name for band in shown],
         cleaning=_cleaning(run, thumbnails),
     )
 
@@ -76,12 +82,15 @@ def _cleaning(run: Run, thumbnails: Mapping[str, Thumbnail]) -> Cleaning | None:
     if not (tally := run.results.tally):
         return None
     ratios = [run.results.bands.get(band.name, {}).get("noise_ratio") for band in tally.bands]
+    grid = tally.repairs.grid
     cleaning = Cleaning(
         bands=tally.bands,
         gate=tally.gate,
         noise_ratios=np.array(ratios, float),
         applied=tally.applied,
-        shape=run.outputs.window.shape,
+        window=run.outputs.window,
+        samples=tally.samples,
+        resampled=not all(same_grid(one.layout.grid, grid) for one in tally.repairs.layers),
     )
     if not tally.counted:
         return cleaning
@@ -112,22 +121,21 @@ def _regions(run: Run) -> Regions | None:
     )
 
 
-def _without(folders: list[str], content: Any) -> Any:
-    """Plain data without these folders or URLs' secrets, since the page is for passing on."""
-    if isinstance(content, dict):
-        return {key: _without(folders, value) for key, value in content.items()}
-    if isinstance(content, list):
-        return [_without(folders, item) for item in content]
-    if not isinstance(content, str):
-        return content
+def _recipe(run: Run) -> dict[str, Any]:
+    """With a folder for the outputs, whose names may be those of inputs or of the first run's."""
+    return {"output_dir": "repeated", **(run.scenes.pool.recipe or run.outputs.recipe)}
+
+
+def _without(folders: list[str], text: str) -> str:
+    """Without these folders or URLs' secrets, since the page is for passing on."""
     for folder in folders:
-        if folder in content:
-            content = re.sub(rf"(?<![\w/.-]){re.escape(folder)}", "", content)
-    return redact(content)
+        text = re.sub(rf"(?<![\w/.-]){re.escape(folder)}", "", text) if folder in text else text
+    return redact(text)
 
 
 def _yaml(content: Mapping[str, Any]) -> str:
     yaml, text = YAML(), io.StringIO()
+    yaml.width = 10_000  # a folded file name would be hard to copy
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(content, text)
     return text.getvalue()

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rspca.engine.passes import Job
 from rspca.kernels import Array
 from rspca.kernels.fit.groups import COLOR_WAVELENGTHS
-from rspca.kernels.fit.project import project
 from rspca.kernels.lattice import on_lattice
+from rspca.kernels.missing import physical
 from rspca.model import Model, Transform
 from rspca.report.facts import Thumbnail
 from rspca.runtime.results import Fit
@@ -23,18 +24,22 @@ from rspca.sources.source import Band, Block, Source
 SIDE = 512  # the most cells along a picture's longer side
 MOST_SAMPLES = 12_000_000  # averaged into a picture; a larger scene is thinned to a lattice first
 MOST_LAYERS = 6
+MOST_CELLS = 13 * SIDE**2  # of all layers together; a picture of more bands is coarser
 
 _Part = tuple[Window, Array]  # some cells, and in them the sums of each layer, valid and all pixels
 
 
 @dataclass(frozen=True)
 class CellSums:
-    """A kernel that sums `weights` @ (physical values of `bands` − `centre`) over square cells."""
+    """A kernel that sums `weights` @ (physical values of `bands` − `centre`) over square cells.
+
+    Without `weights` it sums the bands themselves, each over its own valid samples.
+    """
 
     source: Source
     bands: list[int]
     centre: Array
-    weights: Array
+    weights: Array | None
     cell: int
     step: int  # of the lattice; at most `cell`
 
@@ -55,23 +60,34 @@ class CellSums:
         block = Block(whole.window, whole.values[:, down, across], whole.nodata, mask)
         block, layout = block.take(self.bands), self.source.layout
         scales, offsets = layout.scales[self.bands], layout.offsets[self.bands]
-        centre, bias = (self.centre - offsets) / scales, np.zeros(len(self.weights))
-        layers = np.ones((len(bias) + 2, *block.values.shape[1:]), np.float32)
-        layers[:-2] = project(block.values, block.valid, centre, self.weights * scales, bias)
-        if block.valid is not None:
-            np.copyto(layers[:-1], 0, where=~block.valid)
-        return layers
+        if self.weights is None:
+            values = physical(block.values, block.valid_samples, scales, offsets)
+            valid = np.isfinite(values)
+        else:
+            working = np.result_type(block.values.dtype, np.float32)
+            centre = ((self.centre - offsets) / scales).astype(working)[:, None, None]
+            weights = (self.weights * scales).astype(working)
+            with np.errstate(over="ignore", invalid="ignore"):  # missing values may be anything
+                values = np.tensordot(weights, block.values - centre, 1)
+            valid = np.ones_like(values[:1], bool) if block.valid is None else block.valid[None]
+        layers = [np.where(valid, values, 0), valid, np.ones_like(valid[:1])]
+        return np.concatenate(layers, dtype=np.float32)
 
 
 class Preview:
     """A picture that is built up block by block."""
 
-    def __init__(self, source: Source, bands: list[int], centre: Array, weights: Array) -> None:
+    def __init__(
+        self, source: Source, bands: list[int], centre: Any = 0, weights: Array | None = None
+    ) -> None:
         window = source.layout.grid.window
-        self.cell = cell = -(-max(window.shape) // SIDE)
+        self.layers = len(bands if weights is None else weights)
+        side = min(SIDE, math.isqrt(MOST_CELLS // self.layers))
+        self.cell = cell = -(-max(window.shape) // side)
         step = min(cell, math.ceil(math.sqrt(window.size * len(bands) / MOST_SAMPLES)))
         shape = [(side - 1) // step * step // cell + 1 for side in window.shape]
-        self.sums = np.zeros((len(weights) + 2, *shape), np.float32)
+        counts = self.layers if weights is None else 1
+        self.sums = np.zeros((self.layers + counts + 1, *shape), np.float32)
         kernel = CellSums(source, bands, centre, weights, cell, step)
         self.job = Job(source.layout, kernel, self._take)
 
@@ -79,9 +95,11 @@ class Preview:
         if part:
             self.sums[:, *part[0].inside(Window(0, 0, *self.sums.shape[1:]))] += part[1]
 
-    def thumbnail(self) -> Thumbnail:
-        valid, pixels = self.sums[-2:]
-        return Thumbnail(self.sums[:-2] / np.where(valid, valid, np.nan), valid / pixels, self.cell)
+    def thumbnail(self, layers: Any = slice(None)) -> Thumbnail:
+        sums = self.sums[: self.layers]
+        valid = np.broadcast_to(self.sums[self.layers : -1], sums.shape)[layers]
+        means = sums[layers] / np.where(valid, valid, np.nan)
+        return Thumbnail(means, valid.min(axis=0) / self.sums[-1], self.cell)
 
 
 def follow_previews(run: Run) -> dict[str, Preview]:
@@ -94,10 +112,10 @@ def _of_change(run: Run) -> dict[str, Preview]:
     if not (changed := run.results.change):
         return {}
     pair, split = run.outputs.part(changed.change.variates.pair), len(run.bands)
-    previews = {"changed": Preview(run.outputs.part(changed), [0], np.zeros(1), np.ones((1, 1)))}
+    previews = {"changed": Preview(run.outputs.part(changed), [0])}
     for key, first, end in (("earlier", 0, split), ("later", split, None)):
         bands = [first + band for band in shown_bands(pair.layout.bands[first:end])]
-        previews[key] = Preview(pair, bands, np.zeros(len(bands)), np.eye(len(bands)))
+        previews[key] = Preview(pair, bands)
     run.engine.pending += [preview.job for preview in previews.values()]
     return previews
 
@@ -142,6 +160,19 @@ def shown_bands(bands: Sequence[Band]) -> list[int]:
     return [len(bands) - 1, len(bands) // 2, 0] if len(bands) >= 3 else [0]
 
 
+def bands_to_show(run: Run) -> list[int]:
+    """Of the bands in use. After filling, they are among those with most of the filled samples."""
+    tally = run.results.tally
+    counts = (
+        dict(zip((band.name for band in tally.bands), tally.filled, strict=True)) if tally else {}
+    )
+    filled = np.array([counts.get(band.name, 0) for band in run.bands])
+    among = np.flatnonzero(filled >= 0.1 * filled.max()).tolist()
+    if filled.any() and len(among) < 3:
+        return among
+    return [among[index] for index in shown_bands([run.bands[band] for band in among])]
+
+
 def _of_fit(run: Run, fit: Fit) -> Iterator[tuple[str, Preview]]:
     if run.reads == "components":
         return  # the input is not the model's bands
@@ -162,9 +193,11 @@ def _of_fit(run: Run, fit: Fit) -> Iterator[tuple[str, Preview]]:
 
 
 def _of_bands(run: Run, fills: bool) -> dict[str, Preview]:
-    """Three of the bands, from the source that the pass reads; also as they were, if filled."""
-    used = run.bands
-    weights = np.eye(len(used))[shown_bands(used)]
+    """Three bands, from the source that the pass reads; with filling, all, before and after it.
+
+    Which bands have holes is known only once the pass is over.
+    """
+    used = run.bands if fills else [run.bands[band] for band in shown_bands(run.bands)]
     copied = run.results.raster is run.scenes.corrected.complete and not run.given
     sources = {"after": run.scenes.corrected.complete if copied else run.source}
     if fills:
@@ -173,5 +206,5 @@ def _of_bands(run: Run, fills: bool) -> dict[str, Preview]:
     for key, source in sources.items():
         names = [band.name for band in source.layout.bands]
         bands = [names.index(band.name) for band in used]
-        previews[key] = Preview(run.outputs.part(source), bands, np.zeros(len(used)), weights)
+        previews[key] = Preview(run.outputs.part(source), bands)
     return previews

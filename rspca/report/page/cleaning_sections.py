@@ -14,14 +14,24 @@ from rspca.report.page.parts import Exhibit, Section, chart, counted, figure, im
 def scene(found: Findings) -> Iterator[Section]:
     if not (after := found.thumbnails.get("after")):
         return
-    bands = ", ".join(found.shown_bands)
-    text = f"{bands} as {'red, green and blue' if len(found.shown_bands) == 3 else 'grey'}."
-    limits = limits_of(after.values)
-    if before := found.thumbnails.get("before"):
-        shown = [picture("Before", "", before, limits), picture("After", "", after, limits)]
-    else:
-        cleaned = found.cleaning and found.cleaning.applied
-        shown = [picture("After cleaning" if cleaned else "As read", "", after, limits)]
+    names, before = found.shown_bands, found.thumbnails.get("before")
+    cleaned = found.cleaning and found.cleaning.applied
+    single = "After cleaning" if cleaned else "As read"
+    states = {"Before": before, "After": after} if before else {single: after}
+    # Three bands make one picture in colour. Fewer are each shown in grey.
+    parts = (
+        {"": slice(3)}
+        if len(names) == 3
+        else {f"{n}.": slice(i, i + 1) for i, n in enumerate(names)}
+    )
+    shown = [
+        picture(
+            title, name, small._replace(values=small.values[part]), limits_of(after.values[part])
+        )
+        for name, part in parts.items()
+        for title, small in states.items()
+    ]
+    text = f"{', '.join(names)} as {'red, green and blue' if len(names) == 3 else 'grey'}."
     yield Section("scene", "Scene", text + pink(before or after), pictures=shown)
 
 
@@ -36,6 +46,9 @@ def impulses(found: Findings) -> Iterator[Section]:
             " A fire or a flare is one too, so look at the strongest, shown below before (left) "
             "and after (right)."
         )
+        text += " Rows and columns are those of the whole scene, from 0."
+    if crops and cleaning.resampled:
+        text += " A band of another resolution is shown in its own pixels."
     if cleaning.impulses is None:
         text += " This run made no pass over the whole scene, so they were not counted."
     shown = [*_noise(cleaning, cleaning.gate), *_map(found, cleaning)]
@@ -48,7 +61,8 @@ def _noise(cleaning: Cleaning, gate: float) -> Iterator[Exhibit]:
         caption = (
             f"Above the gate of {gate:g}: {np.count_nonzero(ratios > gate)} of "
             f"{counted(len(ratios), 'band')}. Gaussian noise gives 1.25. Below the gate, only "
-            "unmistakable impulses are taken."
+            "unmistakable impulses are taken. The ratio says how spiky a band's noise is, not how "
+            "strong: it is no signal-to-noise ratio, and clean ground can lift it above the gate."
         )
         yield chart("Noise ratios", caption, noise_chart(cleaning.bands, ratios, gate))
 
@@ -56,7 +70,7 @@ def _noise(cleaning: Cleaning, gate: float) -> Iterator[Exhibit]:
 def _map(found: Findings, cleaning: Cleaning) -> Iterator[Exhibit]:
     if cleaning.density is not None and cleaning.density.any():
         ground = next(iter(found.thumbnails.values()), None)
-        drawn = impulse_map(cleaning.density, cleaning.cell, cleaning.shape, ground)
+        drawn = impulse_map(cleaning.density, cleaning.cell, cleaning.window, ground)
         yield chart("Map of impulses", "All bands together.", drawn)
 
 

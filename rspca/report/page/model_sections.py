@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rspca.kernels.fit.pca import MNF_CUT_OFF
+from rspca.model import Transform
 from rspca.report.charts import bands as band_charts
 from rspca.report.charts import components as component_charts
 from rspca.report.charts.axis import unit_of
@@ -23,6 +25,7 @@ from rspca.report.page.parts import (
 from rspca.runtime.results import Fit
 
 MOST_COMPONENTS = 6  # shown as images and as curves
+NEAR = 5  # components on either side of a cut-off
 REBUILDING = "Rebuilding the bands"
 TITLES = {"components": "Components", "sequence": "Component images", "colorspace": "Channels"}
 SCALINGS = {
@@ -82,20 +85,61 @@ def _loadings(fit: Fit) -> Iterator[Exhibit]:
         caption = "Each band, in the colour of the channel that it starts in."
         yield chart("Groups", caption, band_charts.groups_chart(model))
     noun = "channel" if fit.kind in ("channels", "colorspace") else "component"
-    title, caption = "Loadings", f"How strongly each band follows each {noun}, with its sign."
+    title = "Loadings"
+    caption = f"How each {noun} adds to each band when the bands are rebuilt."
+    if not _weights_are_loadings(transform):
+        caption += f" These are not the weights that compute the {noun}s."
+    caption += " They are not correlations or reflectances."
     if fit.kind == "sequence":
-        title, caption = "Curves", "How much of each component image is in each frame."
+        title = "Curves"
+        caption = "How much of each component image is in each frame; not the frames' own values."
+    caption += " Each curve has unit length, so its height says nothing of its importance."
     for first in range(0, min(len(transform.names), MOST_COMPONENTS), band_charts.CURVES):
         names = ", ".join(transform.names[first : first + band_charts.CURVES])
         heading = title if len(transform.names) <= band_charts.CURVES else f"{title} of {names}"
         yield chart(heading, caption, band_charts.loadings_panel(model, transform, first))
 
 
+def _weights_are_loadings(transform: Transform) -> bool:
+    weights = transform.forward
+    along = (weights * transform.unit_loadings).sum(axis=1)
+    return np.allclose(along, np.linalg.norm(weights, axis=1), rtol=1e-4, atol=0)
+
+
+def _signal(fit: Fit) -> Iterator[Exhibit]:
+    values, kept = fit.model.eigenvalues, max(fit.rows) + 1
+    strong, whole = _strong(fit), range(len(values))
+    caption = f"Above the dashed line, with more signal than noise: {counted(strong, 'component')}."
+    yield chart("Signal and noise", caption, component_charts.signal_chart(values, whole, kept))
+    if len(values) > 4 * NEAR:
+        near = whole[max(strong - 2 * NEAR, 0) : strong + 2 * NEAR]
+        drawn = component_charts.signal_chart(values, near, kept)
+        yield chart("Around the cut-off", "The same, close up.", drawn)
+
+
+def _strong(fit: Fit) -> int:
+    return sum(value > MNF_CUT_OFF for value in fit.model.eigenvalues)
+
+
+def _signal_table(fit: Fit) -> Table:
+    """The first components, and those around the cut-off and around the last one kept."""
+    ends = {0, _strong(fit), max(fit.rows) + 1} - {len(fit.model.eigenvalues)} | {_strong(fit)}
+    rows: list[list[str]] = []
+    for row, value in enumerate(fit.model.eigenvalues):
+        if any(end - NEAR <= row < end + NEAR for end in ends):
+            more = "signal" if value > MNF_CUT_OFF else "noise"
+            rows.append([str(row + 1), figure(value), more, "yes" if row in fit.rows else "no"])
+        elif rows[-1][0] != "…":
+            rows.append(["…", "", "", ""])
+    return Table(
+        "Eigenvalues around the cut-off", ["component", "eigenvalue", "mostly", "kept"], rows
+    )
+
+
 def _variance(found: Findings, fit: Fit) -> Iterator[Exhibit]:
     model, count = fit.model, len(fit.transform.names)
     if model.components.method == "mnf":
-        caption = "A component near the dashed line is mostly noise."
-        yield chart("Signal and noise", caption, component_charts.signal_chart(model.eigenvalues))
+        yield from _signal(fit)
     elif fit.kind != "colorspace":
         caption = "The share of each principal component."
         yield chart(
@@ -113,10 +157,10 @@ def _variance(found: Findings, fit: Fit) -> Iterator[Exhibit]:
 
 
 def _eigenvalues(fit: Fit) -> list[Table]:
+    if fit.model.components.method == "mnf":
+        return [_signal_table(fit)]
     values = fit.model.eigenvalues[: component_charts.MOST_BARS]
     rows = [[str(number), figure(value)] for number, value in enumerate(values, 1)]
-    if fit.model.components.method == "mnf":
-        return [Table("Leading eigenvalues", ["component", "eigenvalue"], rows)]
     held = component_charts.shares(fit.model.eigenvalues)
     for row, share, total in zip(rows, held, held.cumsum(), strict=False):
         row += [percent(share), percent(total)]
@@ -179,6 +223,8 @@ def spectra(found: Findings) -> Iterator[Section]:
     if found.rebuilding:
         text = (
             f"Rebuilt on the {found.rebuilding.basis} basis. The typical pixel is the one with "
-            "the median error. Rows and columns count from 0."
+            "the median error. Rows and columns are those of the whole scene, from 0."
         )
-    yield Section("spectra", "Spectra", text, charts=shown)
+    if found.cleaning and found.cleaning.resampled:
+        text += " Resampling to the scene's grid spreads an impulse, so it can look weaker here."
+    yield Section("spectra", "Spectra", text.strip(), charts=shown)

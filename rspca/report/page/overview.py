@@ -48,7 +48,7 @@ def _scene(found: Findings) -> Iterator[str]:
 
 
 def _cleaning(cleaning: Cleaning) -> Iterator[str]:
-    samples = len(cleaning.bands) * cleaning.shape[0] * cleaning.shape[1]
+    samples = cleaning.samples
     if cleaning.impulses is not None:
         total, hit = int(cleaning.impulses.sum()), int(np.count_nonzero(cleaning.impulses))
         fate = "replaced" if cleaning.applied else "found, and left as they are"
@@ -60,8 +60,11 @@ def _cleaning(cleaning: Cleaning) -> Iterator[str]:
         )
     if cleaning.filled is not None:
         total = int(cleaning.filled.sum())
+        names = [cleaning.bands[band].name for band in np.flatnonzero(cleaning.filled)]
+        where = "every band" if len(names) == len(cleaning.bands) else listed(names)
         yield (
-            f"Inpainting filled {counted(total, 'sample')} ({percent(total / samples)} of all)."
+            f"Inpainting filled {counted(total, 'sample')} ({percent(total / samples)} of all), "
+            f"in {where}."
             if total
             else "There were no holes to fill."
         )

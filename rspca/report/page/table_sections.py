@@ -42,6 +42,7 @@ def ranking(found: Findings) -> Iterator[Section]:
     )
     shown.append(chart("Regions", "The further right, the higher the rank.", scatter))
     caption = "An indicator with a positive PC1 loading raises a region's rank."
+    caption += " Loadings follow from how the indicators vary together, not from their importance."
     if len(summary["columns"]) > component_charts.MOST_INDICATORS:
         caption += f" These are the {component_charts.MOST_INDICATORS} that weigh most."
     bars = component_charts.indicators_chart(summary["columns"], np.array(summary["loadings"]))

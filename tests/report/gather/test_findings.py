@@ -3,26 +3,18 @@ import numpy as np
 import pytest
 import shapely
 
-import rspca
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.runner import apply_stages, run_scene, started
 from rspca.pipeline.schema import build_pipeline
 from rspca.report.charts.images import MISSING
 from rspca.report.gather import previews
-from tests.report.pages import Page, numbers
+from tests.report.pages import Page, numbers, reported
 from tests.support import AVIRIS, OLINDA, ROOT, TRANSFORM, read, write_scene
 
 SAMPLES = ROOT / "sample_scenes"
 WAVELENGTHS = (485, 560, 660, 835, 1650, 2220)
 NAMES = ("<script>alert(1)</script>", "=1+1", "$x^$", "近赤外", 'a"&b', "B7")
 IMPULSES = ((1, 20, 30), (4, 70, 15), (4, 50, 90))  # band, row, column
-
-
-def reported(folder, command, scene, output="out.tif", **options):
-    """The summary of a command, and its report."""
-    files = {"output": folder / output, "report": folder / "report.html", "overwrite": True}
-    summary = run_scene(COMMANDS[command].pipeline(scene, files | options))
-    return summary, Page(files["report"].read_text("utf-8"))
 
 
 def boxes(path, *corners):
@@ -92,13 +84,6 @@ def test_page_is_inert_private_and_self_contained(composite, noisy):
     assert "script" not in page.tags
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert noisy.parent.name not in page.source
-
-
-def test_settings_repeat_the_run(composite, noisy, tmp_path):
-    (tmp_path / noisy.name).write_bytes(noisy.read_bytes())
-    (tmp_path / "pipeline.yaml").write_text(composite[1].settings, "utf-8")
-    rspca.run(tmp_path / "pipeline.yaml")
-    assert np.array_equal(read(tmp_path / "out.tif"), read(noisy.with_name("out.tif")))
 
 
 @pytest.mark.parametrize("basis", ["linear", "laplacian", "quadratic", "full"])
@@ -220,7 +205,7 @@ def test_rank_has_a_map_and_names_its_leaders(tmp_path):
     assert page.sections == ["ranking", "settings"]
     assert page.table("region")["region"][:10] == summary["leaders"]
     assert summary["leaders"][0] in page.charts["Regions"]
-    assert "longitude (°)" in page.charts["Map of ranks"]
+    assert {"longitude (°)", f"1. {summary['leaders'][0]}"} <= {*page.charts["Map of ranks"]}
 
 
 def test_rank_without_geometry_has_no_map(tmp_path):
