@@ -60,7 +60,7 @@ def _cleaning(cleaning: Cleaning) -> Iterator[str]:
         )
     if cleaning.filled is not None:
         total = int(cleaning.filled.sum())
-        names = [cleaning.bands[band].name for band in np.flatnonzero(cleaning.filled)]
+        names = [cleaning.bands[band].name for band in np.flatnonzero(cleaning.filled).tolist()]
         where = "every band" if len(names) == len(cleaning.bands) else listed(names)
         yield (
             f"Inpainting filled {counted(total, 'sample')} ({percent(total / samples)} of all), "
