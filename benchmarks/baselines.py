@@ -1,9 +1,11 @@
 """What the speed benchmark compares with, where no PCA peer does the job.
 
 python baselines.py io IN OUT READS [LIKE] | median IN OUT | fillnodata IN OUT | mnf IN OUT
+                    | nspi IN OUT REFERENCE PEER_FILE
 """
 
 import os
+import runpy
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -112,6 +114,25 @@ def fillnodata(source, target):
     by_band(source, target, lambda band, nodata: fillnodata(band, band != nodata, 32))
 
 
+def nspi(source, target, reference, peer):
+    """In strips with a margin as wide as its search, so that the scene need not fit in memory."""
+    fill = runpy.run_path(peer)["nspi"]
+    with (
+        rasterio.open(source) as scene,
+        rasterio.open(reference) as other,
+        rasterio.open(target, "w", **scene.profile) as out,
+    ):
+        for top in range(0, scene.height, 1024):
+            first, end = max(top - 44, 0), min(top + 1024, scene.height)
+            around = Window(0, first, scene.width, min(end + 44, scene.height) - first)
+            values, date = scene.read(window=around), other.read(window=around)
+            hole = (values[0] == scene.nodata) & (date[0] != other.nodata)
+            filled = fill(values, hole, date)[:, top - first : end - first]
+            out.write(
+                filled.round().astype(values.dtype), window=Window(0, top, scene.width, end - top)
+            )
+
+
 def mnf(source, target):
     """Spectral Python's, keeping 20 components. It cannot leave the collar out of the noise."""
     import spectral
@@ -127,4 +148,4 @@ def mnf(source, target):
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (io, median, fillnodata, mnf)}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (io, median, fillnodata, nspi, mnf)}[sys.argv[1]](*sys.argv[2:])

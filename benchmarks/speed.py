@@ -68,6 +68,12 @@ def rival(name, case, shared):
     job, *options = name.split()
     if job == "rspca":
         return spelled(name, case.scene)
+    if job == "mad":
+        words = f"-in1 {case.scene} -in2 2003.tif -out out/b.tif"
+        return ["otbcli_MultivariateAlterationDetector", *words.split()]
+    if job == "nspi":
+        options = "2003.tif", shared / "peers/two_dates.py"
+        return [sys.executable, HERE / "baselines.py", job, case.scene, "out/b.tif", *options]
     if job not in ("io", "median", "fillnodata", "mnf"):
         return [shared / "peers/pca", job, case.scene, "out/b.tif"]
     source = "kept/scores.tif" if "invert" in case.command else case.scene
@@ -86,7 +92,7 @@ def start_cluster(exits):
 
 def measure(case: Case, shared, repeats):
     """A row of the table. Contenders take turns, after one run that warms the caches."""
-    for name in (case.scene, *re.findall(r"fields\.gpkg", case.command)):
+    for name in (case.scene, *re.findall(r"fields\.gpkg|2003\.tif", case.command)):
         subprocess.run([sys.executable, HERE / "scenes.py", name, shared, "."], check=True)
     empty("kept")
     if case.before:

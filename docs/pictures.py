@@ -38,7 +38,28 @@ def save(name, panels, width=9):
     figure.savefig(ROOT / "docs/images" / f"{name}.jpg", dpi=100, pil_kwargs={"quality": 88})
 
 
+def dates():
+    before, after = (rspca.open(ROOT / f"sample_scenes/taizhou/{y}.tif") for y in (2000, 2003))
+    model = before.rspca.fit()
+    as_read, matched = (after.rspca.composite(model, normalize_to=to) for to in (None, before))
+    earlier = before.rspca.composite(model)
+    save("normalize", {"2000": earlier, "2003": as_read, "2003, normalised": matched})
+    save("change", {"2000": earlier, "2003": matched, "Change": before.rspca.change(after)})
+    y, x = np.indices(after.shape[1:])
+    holes, own = (
+        after.where(((y + x // 7) % 32 >= 8) & (np.hypot(y - 80, x - 90) >= 30)),
+        after.rspca.fit(),
+    )
+    fills = {
+        "Holes": holes,
+        "Filled from the rim": holes.rspca.fill(max_gap=80),
+        "With --reference": holes.rspca.fill(reference=before),
+    }
+    save("reference", {title: cube.rspca.composite(own).fillna(0) for title, cube in fills.items()})
+
+
 def main(out):
+    dates()
     for name in ("composite", "colors", "mnf", "colorspace", "sequence", "features", "rank"):
         rspca.run(ROOT / f"pipelines/{name}.yaml", output_dir=out / name)
     olinda, aviris = (

@@ -9,6 +9,7 @@ from rspca.sources.grid import Window
 from rspca.sources.source import Source
 
 _PIECE = 512  # pixels along an edge that are read at once
+_THIN = 15  # pixels; Landsat 7's gaps are up to 14 wide
 
 
 def dead_edges(source: Source, max_gap: int) -> Array:
@@ -66,6 +67,16 @@ def convex_outline(source: Source) -> Array:
                 np.maximum(last[lines], right, out=last[lines], where=some)
                 met |= some
     return np.column_stack([np.ceil(_below(first) - 1e-6), np.floor(1e-6 - _below(-last)) + 1])
+
+
+def with_thin_corners(outline: Array, width: int) -> Array:
+    """An outline that takes in those corners of the grid that are cut off by a mere gap."""
+    margins = np.column_stack([outline[:, 0], width - outline[:, 1]])
+    for side in (*margins.T, *margins[::-1].T):
+        if np.isfinite(side[0]) and not side.all():
+            corner = side[: side.argmin()]
+            corner *= min(len(corner), corner.max(initial=0)) > _THIN
+    return np.column_stack([margins[:, 0], width - margins[:, 1]])
 
 
 def _below(values: Array) -> Array:

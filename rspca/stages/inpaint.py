@@ -123,7 +123,7 @@ class Inpaint(Correction):
         self, scene: Scene, layer: Source, ground: Source, run: Run
     ) -> References | None:
         """The dates for a layer, fitted to its `ground`: all but clouds and named areas."""
-        from rspca.sources.outline import convex_outline
+        from rspca.sources.outline import convex_outline, with_thin_corners
         from rspca.sources.references import clear, fit_references
 
         named = run.scenes.further(self)
@@ -136,7 +136,8 @@ class Inpaint(Correction):
                 f"{listed(one.name for one in named)} to learn how they relate. Give a reference "
                 "that also shows the ground around the holes."
             )
-        return replace(found, outline=convex_outline(layer))
+        outline = with_thin_corners(convex_outline(layer), layer.layout.grid.width)
+        return replace(found, outline=outline)
 
     def _holes(self, scene: Scene, layer: Source) -> Source | None:
         if not self.holes:

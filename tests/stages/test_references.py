@@ -94,6 +94,10 @@ def test_the_collar_stays_though_the_reference_shows_it(fill):
     assert not fill(SCENE * ~(collar | bite), ALIKE)[:, X < 79 - Y // 2].any()
 
 
+def test_stripes_that_cut_the_corners_are_filled(fill):
+    assert fill(SCENE * ((Y + X // 7) % 32 >= 8), OTHER).all()
+
+
 def test_outline_is_the_convex_hull(tmp_path, monkeypatch):
     monkeypatch.setattr(outline, "_PIECE", 16)
     valid = (np.random.default_rng(0).random(Y.shape) < 0.3) & (
