@@ -56,9 +56,10 @@ class ArrayFile:
             rasterio.shutil.copyfiles(self.location, path)
         return path
 
-    def _status(self) -> tuple[int, int] | None:
-        status = self.path.stat() if self.path.exists() else None
-        return (status.st_size, status.st_mtime_ns) if status else None
+    def _status(self) -> object:
+        """What changes if the file does. A folder's time changes with any file that is added."""
+        status = self.path.stat() if self.path.is_file() else None
+        return (status.st_size, status.st_mtime_ns) if status else self.path.exists()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
