@@ -13,6 +13,7 @@ from rspca.errors import RspcaError
 from rspca.io.locations import redact, stem
 from rspca.pipeline.parcels import side_by_side
 from rspca.pipeline.receipts import Receipt
+from rspca.pipeline.recipe import recipe_of
 from rspca.pipeline.schema import Pipeline
 
 # The runner is imported where it is used: a batch that workers compute need not wait for it.
@@ -102,6 +103,8 @@ def _run_batch(pipeline: Pipeline, progress: Progress, dry_run: bool) -> Summary
         from rspca.pipeline.members import pooled
 
         pool, shared = pooled(scenes, errors)
+        fitted = tuple(one.input for name, one in scenes.items() if name not in errors)
+        pool.recipe = recipe_of(pipeline.model_copy(update={"inputs": fitted}))
     left = {n: (one, Receipt(one, shared)) for n, one in scenes.items() if n not in errors}
     with progress("Scenes", len(left)) as advance:
 

@@ -155,14 +155,14 @@ def _check_rows(path: str, width: int, body: list[tuple[int, list[str]]], delimi
 
 
 def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not empty, with their line numbers and without trailing empty cells."""
+    """The rows with more than dashes, with their line numbers and without trailing empty cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for row in reader:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].lower().startswith(("sep=", "```")):
+        if "".join(cells).strip("-") and not cells[0].lower().startswith(("sep=", "```")):
             rows.append((reader.line_num, cells))
     return rows
 

@@ -13,7 +13,7 @@ import rspca
 from rspca.report.charts import maps
 from rspca.report.charts.images import MISSING
 from rspca.report.page import cleaning_sections
-from tests.report.pages import numbers, reported
+from tests.report.pages import Page, numbers, reported
 from tests.support import AVIRIS, OLINDA, ROOT, TRANSFORM, read, write_scene
 
 SAMPLES = ROOT / "sample_scenes"
@@ -83,6 +83,17 @@ def test_settings_repeat_a_run_on_frames_of_one_name(tmp_path):
     _, page = reported(tmp_path, "sequence", list(frames.values()))
     assert "secret" not in page.source
     repeats(page, frames, tmp_path / "again", {"out.tif": tmp_path / "out.tif"})
+
+
+def test_settings_repeat_a_shared_model(tmp_path):
+    tiles = {file.name: file for file in sorted(SAMPLES.glob("tiles/*.tif"))[:2]}
+    (tmp_path / "batch.yaml").write_text(
+        f"inputs: {[str(file) for file in tiles.values()]}\nshared_model: true\n"
+        "report: '{name}.html'\nstages: [{pca: {output: '{name}.tif', components: 1}}]"
+    )
+    rspca.run(tmp_path / "batch.yaml")
+    page = Page(next(tmp_path.glob("*.html")).read_text("utf-8"))
+    repeats(page, tiles, tmp_path / "again", {name: tmp_path / name for name in tiles})
 
 
 def test_mnf_shows_the_eigenvalues_around_the_cut_off(tmp_path):
