@@ -5,7 +5,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.denoise import few_bands, many_bands
 from rspca.kernels.denoise.factors import MOST_FACTORS
-from rspca.kernels.stripes.correct import stored_like
+from rspca.kernels.stripes.correct import Striped
 from rspca.sources.derived import Derived, Reads
 from rspca.sources.grid import Window
 from rspca.sources.linear import derived_layout
@@ -16,16 +16,14 @@ from rspca.sources.stripes import Restored, Sample, guides_for
 class Denoised(Restored):
     @staticmethod
     def needs(layout: Layout) -> tuple[int, int]:
-        """The work is the float cube and its flags, the images, and the filter's own arrays."""
+        """The work is the images and the filter's arrays; with few bands, also the float cube."""
         bands = len(layout.bands)
-        many = bands >= many_bands.FEWEST_BANDS
-        images = 4 * MOST_FACTORS if many else 14 * bands
-        work = bands * (5 + layout.dtype.itemsize) + images + 110
-        return few_bands.HALO, work
+        images = 6 * MOST_FACTORS if bands >= many_bands.FEWEST_BANDS else 20 * bands
+        return few_bands.HALO, images + 110
 
     def fit(self, sample: Sample) -> int:
         tiles = [
-            self._evened(tile, None, origin)
+            Striped(tile, None, origin, self.detectors).screened(slice(None))
             for tile, origin in zip(sample.tiles, sample.origins, strict=True)
         ]
         many = many_bands.fit_many_bands(tiles, self.detectors.across)
@@ -49,27 +47,10 @@ class Denoised(Restored):
             "There are fewer, so denoise filters mainly in space."
         )
 
-    def _evened(
-        self, values: Array, valid: Array | None, origin: tuple[int, int]
-    ) -> tuple[Array, Array]:
-        """Floats without stripes, NaN where missing, and flags of the samples known to be bad."""
-        detectors, cube = self.detectors, np.empty(values.shape, np.float32)
-        detectors.even_out(values, origin, slice(None), cube)
-        bad = detectors.levels.at_specks(cube)
-        if detectors.dead.any():
-            bad |= detectors.dead_in(origin, cube.shape)
-        if valid is not None:
-            np.copyto(cube, np.nan, where=~valid)
-            bad &= valid
-        return cube, bad
-
-    def restore(self, values: Array, valid: Array | None, origin: tuple[int, int]) -> Array:
-        cube, bad = self._evened(values, valid, origin)
-        self.model.restore(cube, bad)
-        out = np.empty_like(values)
-        for index, (band, plane) in enumerate(zip(self.described, cube, strict=True)):
-            held = None if valid is None else valid[index]
-            out[index] = stored_like(plane, values[index], held, band.nodata)
+    def restore(self, block: Striped, wanted: slice) -> Array:
+        out, nodata = np.empty_like(block.values), [band.nodata for band in self.described]
+        for rows, cube in self.model.restore(block, wanted):
+            block.store(cube, rows, nodata, out)
         return out
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.denoise.noise_level import noise_level, signal_to_noise
 from rspca.kernels.stripes import mending, survey
-from rspca.kernels.stripes.correct import destripe
+from rspca.kernels.stripes.correct import Striped, destripe
 from rspca.kernels.stripes.detectors import Along, Detectors
 from rspca.kernels.stripes.levels import Levels
 from rspca.kernels.stripes.mending import Guides
@@ -104,8 +104,8 @@ class Restored(Derived):
         """The widest halo that it may read, and the bytes that it holds for each pixel."""
 
     @abstractmethod
-    def restore(self, values: Array, valid: Array | None, origin: tuple[int, int]) -> Array:
-        """New stored values for a block of the bands."""
+    def restore(self, block: Striped, wanted: slice) -> Array:
+        """New stored values for a block of the bands, of which only the `wanted` rows count."""
 
     @property
     def described(self) -> list[Band]:
@@ -113,7 +113,8 @@ class Restored(Derived):
 
     def derive(self, read: Reads, window: Window) -> Block:
         block = read(self.parent, window, self.halo)
-        restored = self.restore(*used_part(block, self.bands), block.window[:2])
+        striped = Striped(*used_part(block, self.bands), block.window[:2], self.detectors)
+        restored = self.restore(striped, window.inside(block.window)[0])
         if len(self.bands) < len(block.values):
             values = block.values.copy()
             values[self.bands], restored = restored, values
@@ -134,9 +135,10 @@ class Destriped(Restored):
         self.snr = signal_to_noise(variance, self.noise)
         return mending.REACH if dead else 0
 
-    def restore(self, values: Array, valid: Array | None, origin: tuple[int, int]) -> Array:
-        nodata = [band.nodata for band in self.described]
-        return destripe(values, valid, origin, nodata, self.detectors, self.guides)
+    def restore(self, block: Striped, wanted: slice) -> Array:
+        if not self.detectors.harm:
+            return block.values
+        return destripe(block, [band.nodata for band in self.described], self.guides)
 
 
 def guides_for(sample: Sample, detectors: Detectors) -> Guides:

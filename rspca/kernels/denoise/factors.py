@@ -70,7 +70,7 @@ def _principal(
 ) -> Subspace:
     bands, count = clean.shape
     mean = clean.mean(axis=1, dtype=float)
-    white = (clean - mean[:, None]) / sigma[:, None]
+    white = (clean - mean[:, None].astype(np.float32)) / sigma[:, None].astype(np.float32)
     # Samples that were replaced by their fit lack their noise.
     values, vectors = np.linalg.eigh(white @ white.T / count + np.diag(1 - trusted))
     edge = (1 + np.sqrt(bands / count)) ** 2  # Marchenko and Pastur's, for pure noise

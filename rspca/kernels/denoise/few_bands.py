@@ -4,7 +4,7 @@ Bad samples are mended from their neighbours. The bands, in units of their noise
 to their principal components, and every component is filtered in space.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from rspca.kernels import Array
 from rspca.kernels.denoise import spatial
 from rspca.kernels.denoise.noise_level import noise_level, signal_to_noise
 from rspca.kernels.denoise.spatial import ImageFilter
+from rspca.kernels.stripes.correct import Striped
 from rspca.kernels.stripes.levels import Levels, pixel_pairs
 from rspca.kernels.stripes.mending import REACH, Guides
 
@@ -31,11 +32,16 @@ class FewBands:
     basis: Array  # (component, filtered band), orthonormal
     images: ImageFilter
 
-    def restore(self, cube: Array, bad: Array) -> None:
-        """Denoise a float32 (band, y, x) cube in place. It is NaN where missing."""
+    def restore(self, block: Striped, wanted: slice) -> Iterator[tuple[slice, Array]]:
+        """Yield rows that include the `wanted`, with their denoised float32 (band, y, x) values."""
+        rows = slice(0, block.values.shape[1])
+        cube, bad = block.screened(rows)
         _mend(cube, bad, self.levels, self.guides, self.impulsive)
-        if not len(used := np.flatnonzero(self.noise)):
-            return
+        if len(used := np.flatnonzero(self.noise)):
+            self._filter(cube, used)
+        yield rows, cube
+
+    def _filter(self, cube: Array, used: Array) -> None:
         sigma = self.noise[used, None].astype(np.float32)
         white = (cube[used].reshape(len(used), -1) - self.levels.mean[used, None]) / sigma
         held = ~np.isnan(white).any(axis=0)

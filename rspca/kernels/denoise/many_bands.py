@@ -1,6 +1,6 @@
 """Denoising where there are many bands: spectra to scores, a filter in space, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from rspca.kernels.denoise import spatial
 from rspca.kernels.denoise.factors import ROUNDS, RUN, fit_subspace, solve_all
 from rspca.kernels.denoise.spatial import ImageFilter
 from rspca.kernels.denoise.subspace import Subspace
+from rspca.kernels.stripes.correct import Striped
 from rspca.kernels.stripes.levels import pixel_pairs
 from rspca.kernels.stripes.mending import REACH, Guides
 
@@ -34,43 +35,52 @@ class ManyBands:
     noise: Array  # (band,)
     snr: Array
 
-    def restore(self, cube: Array, bad: Array) -> None:
-        """Denoise a float32 (band, y, x) cube in place. It is NaN where missing.
+    def restore(self, block: Striped, wanted: slice) -> Iterator[tuple[slice, Array]]:
+        """Yield strips of the `wanted` rows, each with its denoised float32 (band, y, x) values.
 
-        A pixel that lacks most bands is left as it is. One whose samples are nearly all `bad`
-        takes its scores from its neighbours.
+        A pixel that lacks most bands is left as it is. One whose samples are nearly all bad takes
+        its scores from its neighbours.
         """
-        bands, shape = len(cube), cube.shape[1:]
-        pixels, flags = cube.reshape(bands, -1), bad.reshape(bands, -1)
-        images = np.full((len(self.forward), pixels.shape[1]), np.nan, np.float32)
-        runs = [slice(start, start + RUN) for start in range(0, pixels.shape[1], RUN)]
-        blind = np.zeros(pixels.shape[1], bool)
-        for run in runs:
-            spectra, present, good = _screened(pixels, flags, run.start, RUN)
-            if (held := 2 * present >= bands).any():
-                values = _values(
-                    self.subspace, self.own, spectra, *self.subspace.solve(spectra, ROUNDS)
-                )
-                blind[run] = held & (4 * good < present)
-                images[:, run] = np.where(held & ~blind[run], self.forward @ values, np.nan)
-        stack = images.reshape(-1, *shape)
+        bands, shape = len(block.values), block.values.shape[1:]
+        images = np.full((len(self.forward), *shape), np.nan, np.float32)
+        blind = np.zeros(shape, bool)
+        for rows in block.strips(slice(None)):
+            cube, bad = (array.reshape(bands, -1) for array in block.screened(rows))
+            scores, lost = images[:, rows].reshape(len(images), -1), blind[rows].reshape(-1)
+            for run in _runs(len(lost)):
+                spectra, present, good = _screened(cube, bad, run.start, run.stop)
+                lost[run] = (held := 2 * present >= bands) & (4 * good < present)
+                if (held := held & ~lost[run]).all():
+                    scores[:, run] = self._images(spectra)
+                elif held.any():
+                    scores[:, run][:, held] = self._images(spectra.compress(held, axis=1))
         if blind.any():
-            Guides.none(len(stack)).mend(stack, np.broadcast_to(blind.reshape(shape), stack.shape))
-        held = ~np.isnan(images[0])
-        np.copyto(images, 0, where=~held)
-        self.images.apply(stack, held.reshape(shape))
-        for run in (run for run in runs if held[run].any()):
-            spectra = _screened(pixels, flags, run.start, RUN)[0]
-            self.subspace.rebuild(self.backward @ images[:, run], spectra)
-            pixels[:, run] = (
-                spectra if held[run].all() else np.where(held[run], spectra, pixels[:, run])
-            )
+            Guides.none(len(images)).mend(images, np.broadcast_to(blind, images.shape))
+        solved = ~np.isnan(images[0])
+        np.copyto(images, 0, where=~solved)
+        self.images.apply(images, solved)
+        for rows in block.strips(wanted):
+            cube, bad = (array.reshape(bands, -1) for array in block.screened(rows))
+            scores, held = images[:, rows].reshape(len(images), -1), solved[rows].reshape(-1)
+            for run in (run for run in _runs(len(held)) if held[run].any()):
+                spectra = _screened(cube, bad, run.start, run.stop)[0]
+                self.subspace.rebuild(self.backward @ scores[:, run], spectra)
+                np.copyto(cube[:, run], spectra, where=bool(held[run].all()) or held[run])
+            yield rows, cube.reshape(bands, -1, shape[1])
+
+    def _images(self, spectra: Array) -> Array:
+        solved = self.subspace.quick_solve(spectra, ROUNDS)
+        return self.forward @ _values(self.subspace, self.own, spectra, *solved)
+
+
+def _runs(pixels: int) -> list[slice]:
+    step = -(-pixels // -(-pixels // (3 * RUN)))
+    return [slice(start, min(start + step, pixels)) for start in range(0, pixels, step)]
 
 
 @compiled(fastmath=FAST)
-def _screened(pixels: Array, bad: Array, start: int, most: int) -> tuple[Array, Array, Array]:
+def _screened(pixels: Array, bad: Array, start: int, stop: int) -> tuple[Array, Array, Array]:
     """A run of spectra with NaN where bad, and each one's counts of present and of good samples."""
-    stop = min(start + most, pixels.shape[1])
     spectra = np.empty((len(pixels), stop - start), np.float32)
     present, good = np.zeros(stop - start, np.int32), np.zeros(stop - start, np.int32)
     for band in range(len(pixels)):
@@ -85,10 +95,9 @@ def _screened(pixels: Array, bad: Array, start: int, most: int) -> tuple[Array, 
 
 def _values(model: Subspace, bands: Array, spectra: Array, scores: Array, weight: Array) -> Array:
     """The scores, and below them the residuals of `bands` without their impulses."""
-    if not len(bands):
-        return scores
     white = (spectra[bands] - model.mean[bands, None]) / model.sigma[bands, None]
-    residual = np.nan_to_num(white - model.loadings[bands] @ scores) * weight[bands]
+    residual = (white - model.loadings[bands] @ scores) * weight[bands]
+    residual[np.isnan(residual)] = 0
     return np.vstack([scores, residual])
 
 

@@ -85,5 +85,7 @@ def _improve(
             half = np.sqrt(3 * max(o2 / max(samples - n, 1e-3) - centre**2, 1e-3))
             low, high = single(centre - half), single(centre + half)
         sigma = single(np.sqrt(max(rr / n, 1e-8)))
-        share = single(min(max(1 - n / samples, 1e-6), 0.85) if mixed else 0)
+        before, share = share, single(min(max(1 - n / samples, 1e-6), 0.85) if mixed else 0)
+        if abs(share - before) < 2e-4 and before > 0:
+            break
     return np.array([shift, slope, sigma, share, low, high], np.float32)

@@ -22,6 +22,14 @@ _ORDER = np.arange(SIDE)
 DCT = np.cos(np.pi * np.outer(_ORDER, _ORDER + 0.5) / SIDE) * np.sqrt(2 / SIDE)
 DCT[0] /= np.sqrt(2)
 DCT = DCT.astype(np.float32)
+_LARGE, _SMALL = DCT[1, :2]
+
+# The loops work on panels of columns, in rows of one flat array. Its layout is fixed, so that the
+# compiler sees that the rows do not overlap, and vectorises.
+_PANEL, _ROW = 285, 304
+_NOISY, _PILOT, _PARTS, _WEIGHT, _SUMS, _MASSES, _END = (
+    _ROW * n for n in (0, 4, 8, 24, 25, 29, 33)
+)
 
 
 @dataclass(frozen=True)
@@ -62,30 +70,73 @@ class ImageFilter:
 
 
 @compiled(fastmath=FAST, inline="always")
-def _mix(m: Array, a: Array, b: Array, c: Array, d: Array, out: Array) -> None:
-    m0, m1, m2, m3 = m[0], m[1], m[2], m[3]
-    for x in range(len(out)):
-        out[x] = m0 * a[x] + m1 * b[x] + m2 * c[x] + m3 * d[x]
+def _forward(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    """`DCT` of four values."""
+    ends, middle, outer, inner = a + d, b + c, a - d, b - c
+    even, odd = single(0.5) * (ends + middle), _LARGE * outer + _SMALL * inner
+    return even, odd, single(0.5) * (ends - middle), _SMALL * outer - _LARGE * inner
 
 
-@compiled(fastmath=FAST)
-def _transform(image: Array, y: int, line: Array, out: Array) -> None:
-    """Set (16, patch) `out` to the coefficients of the patches whose top row is `y`."""
-    for u in range(SIDE):
-        _mix(DCT[u], image[y], image[y + 1], image[y + 2], image[y + 3], line)
-        for v in range(SIDE):
-            _mix(DCT[v], line, line[1:], line[2:], line[3:], out[SIDE * u + v])
+@compiled(fastmath=FAST, inline="always")
+def _inverse(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    ends, middle = single(0.5) * (a + c), single(0.5) * (a - c)
+    outer, inner = _LARGE * b + _SMALL * d, _SMALL * b - _LARGE * d
+    return ends + outer, middle + inner, middle - inner, ends - outer
+
+
+@compiled(fastmath=FAST, inline="always")
+def _down(image: Array, y: int, left: int, count: int, work: Array, at: int) -> None:
+    """Transform four rows down their columns, into four rows of `work`."""
+    a, b, c, d = image[y, left:], image[y + 1, left:], image[y + 2, left:], image[y + 3, left:]
+    for x in range(count + SIDE - 1):
+        _put(work, at + x, _forward(a[x], b[x], c[x], d[x]))
+
+
+@compiled(fastmath=FAST, inline="always")
+def _across(work: Array, at: int) -> tuple[float, float, float, float]:
+    return _forward(work[at], work[at + 1], work[at + 2], work[at + 3])
+
+
+@compiled(inline="always")
+def _put(work: Array, at: int, four: tuple[float, float, float, float]) -> None:
+    work[at], work[at + _ROW], work[at + 2 * _ROW], work[at + 3 * _ROW] = four
+
+
+@compiled(fastmath=FAST, inline="always")
+def _gather(work: Array, at: int, x: int) -> float:
+    """The weighted sum, for column x, of the four patches that cover it."""
+    w, at = _WEIGHT + x, at + x
+    first = work[at + 3] * work[w + 3] + work[at + _ROW + 2] * work[w + 2]
+    return first + work[at + 2 * _ROW + 1] * work[w + 1] + work[at + 3 * _ROW] * work[w]
+
+
+@compiled(fastmath=FAST, inline="always")
+def _ramp(c: float, start: float) -> float:
+    """The first pass's gain. A hard threshold would magnify rounding errors."""
+    return min(max(abs(c) - start, single(0)), single(1))
+
+
+@compiled(fastmath=FAST, inline="always", error_model="numpy")
+def _wiener(own: float, borrowed: float) -> float:
+    variance = single(1 - _BORROWED) * own * own + borrowed
+    return variance / (single(1) + variance)
 
 
 @compiled(fastmath=FAST)
 def _add_energy(pilot: Array, energy: Array) -> None:
-    p, line = np.empty_like(energy[0]), np.empty(pilot.shape[1], np.float32)
-    for y in range(len(energy)):
-        _transform(pilot, y, line, p)
-        for k in range(1, SIDE**2):
-            own, total = p[k], energy[y, k]
-            for x in range(len(own)):
-                total[x] += own[x] * own[x]
+    """Add the squares of the coefficients to (row, 16, patch) `energy`, but for the mean's."""
+    work = np.empty(SIDE * _ROW, np.float32)
+    for left in range(0, energy.shape[2], _PANEL):
+        count = min(_PANEL, energy.shape[2] - left)
+        for y in range(len(energy)):
+            _down(pilot, y, left, count, work, 0)
+            for k in range(1, SIDE**2):
+                line, total = work[k // SIDE * _ROW :], energy[y, k, left:]
+                a, b, c, d = DCT[k % SIDE]
+                for x in range(count):
+                    total[x] += (
+                        a * line[x] + b * line[x + 1] + c * line[x + 2] + d * line[x + 3]
+                    ) ** 2
 
 
 @compiled(fastmath=FAST, error_model="numpy")
@@ -99,54 +150,55 @@ def _shrink(
     out: Array,
 ) -> None:
     """The first pass over a padded image or, without a `threshold`, the second."""
-    wiener, start = threshold == 0, single(threshold - 0.5)
-    kept, borrowed = single(1 - _BORROWED), single(share)
-    patches, columns, edge = whole.shape[1], out.shape[1], SIDE - 1
-    one, trace = single(1), single(1e-6)
-    c, p = np.empty((SIDE**2, patches), np.float32), np.empty((SIDE**2, patches), np.float32)
-    line, w = np.empty(noisy.shape[1], np.float32), np.empty(patches, np.float32)
-    across, part = np.empty((SIDE, columns), np.float32), np.empty(columns, np.float32)
-    total, mass = np.zeros((SIDE, columns), np.float32), np.zeros((SIDE, columns), np.float32)
-    for y in range(len(whole)):
-        _transform(noisy, y, line, c)
-        w[:] = 0.1 if wiener else 1
-        if wiener:
-            _transform(pilot, y, line, p)
-        for k in range(0 if wiener else 1, SIDE**2):
-            own, guide, others = c[k], p[k], energy[y, k]
-            if wiener:
-                for x in range(patches):
-                    gain = one - one / (one + kept * guide[x] * guide[x] + borrowed * others[x])
-                    own[x] *= gain
-                    w[x] += gain * gain
-            else:
-                for x in range(patches):
-                    # A steep ramp, since a hard threshold would magnify rounding errors.
-                    gain = min(max(abs(own[x]) - start, single(0)), one)
-                    own[x] *= gain
-                    w[x] += gain * gain
-        used = whole[y]
-        for x in range(patches):
-            w[x] = used[x] / w[x]
-        for u in range(SIDE):
-            row = across[u]
-            row[:] = 0
-            for j in range(SIDE):
-                k, at = SIDE * u, edge - j
-                _mix(DCT[:, j], c[k, at:], c[k + 1, at:], c[k + 2, at:], c[k + 3, at:], part)
-                shifted = w[at:]
-                for x in range(columns):
-                    row[x] += part[x] * shifted[x]
-        for i in range(SIDE):  # `total` and `mass` are rings of the rows that are not finished
-            _mix(DCT[:, i], across[0], across[1], across[2], across[3], part)
-            sums, masses = total[(y + i) % SIDE], mass[(y + i) % SIDE]
+    start, lent, edge, trace = single(threshold - 0.5), single(share), SIDE - 1, single(1e-6)
+    for left in range(0, out.shape[1], _PANEL):
+        columns, work = min(_PANEL, out.shape[1] - left), np.zeros(_END, np.float32)
+        count = columns + edge
+        for y in range(len(whole)):
+            _down(noisy, y, left, count, work, _NOISY)
+            if not threshold:
+                _down(pilot, y, left, count, work, _PILOT)
+            for x in range(count):
+                work[_WEIGHT + x] = single(0.1)
+            for u in range(SIDE):
+                line, part = u * _ROW, _PARTS + SIDE * u * _ROW
+                if threshold:
+                    least = single(u == 0)  # the patch's mean always stays
+                    for x in range(count):
+                        a, b, c, d = _across(work, _NOISY + line + x)
+                        p, q = max(_ramp(a, start), least), _ramp(b, start)
+                        r, s = _ramp(c, start), _ramp(d, start)
+                        work[_WEIGHT + x] += p * p + q * q + r * r + s * s
+                        _put(work, part + x, _inverse(p * a, q * b, r * c, s * d))
+                    continue
+                e, f = energy[y, SIDE * u, left:], energy[y, SIDE * u + 1, left:]
+                g, h = energy[y, SIDE * u + 2, left:], energy[y, SIDE * u + 3, left:]
+                for x in range(count):
+                    a, b, c, d = _across(work, _NOISY + line + x)
+                    p, q, r, s = _across(work, _PILOT + line + x)
+                    p, q = _wiener(p, lent * e[x]), _wiener(q, lent * f[x])
+                    r, s = _wiener(r, lent * g[x]), _wiener(s, lent * h[x])
+                    work[_WEIGHT + x] += p * p + q * q + r * r + s * s
+                    _put(work, part + x, _inverse(p * a, q * b, r * c, s * d))
+            used = whole[y, left:]
+            for x in range(count):
+                work[_WEIGHT + x] = used[x] / work[_WEIGHT + x]
             for x in range(columns):
-                sums[x] += part[x]
-            for x in range(columns):
-                masses[x] += w[x] + w[x + 1] + w[x + 2] + w[x + 3]
-        sums, masses = total[y % SIDE], mass[y % SIDE]
-        if y >= edge:
-            source, target = noisy[y, edge:], out[y - edge]
-            for x in range(columns):  # a pixel in no whole patch keeps its value
-                target[x] = (sums[x] + trace * source[x]) / (masses[x] + trace)
-        sums[:], masses[:] = 0, 0
+                a, b = _gather(work, _PARTS, x), _gather(work, _PARTS + SIDE * _ROW, x)
+                c, d = _gather(work, _PARTS + 8 * _ROW, x), _gather(work, _PARTS + 12 * _ROW, x)
+                _push(work, _SUMS + x, _inverse(a, b, c, d))
+                w = work[_WEIGHT + x] + work[_WEIGHT + x + 1]
+                w += work[_WEIGHT + x + 2] + work[_WEIGHT + x + 3]
+                _push(work, _MASSES + x, (w, w, w, w))
+            if y >= edge:
+                source, target = noisy[y, left + edge :], out[y - edge, left:]
+                for x in range(columns):  # a pixel in no whole patch keeps its value
+                    target[x] = (work[_SUMS + x] + trace * source[x]) / (work[_MASSES + x] + trace)
+
+
+@compiled(fastmath=FAST, inline="always")
+def _push(work: Array, at: int, four: tuple[float, float, float, float]) -> None:
+    """Move four rows of sums up by one, and add to them. The top one is then complete."""
+    a, b, c, d = four
+    a, b, c = a + work[at + _ROW], b + work[at + 2 * _ROW], c + work[at + 3 * _ROW]
+    _put(work, at, (a, b, c, d))

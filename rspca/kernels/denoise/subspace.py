@@ -63,6 +63,26 @@ class Subspace:
         model = self.mean, self.sigma, self.limits, self.loadings
         return _solve(pixels, *model, *self._solver, rounds)
 
+    def quick_solve(self, pixels: Array, rounds: int) -> tuple[Array, Array]:
+        """Like `solve`, but spectra that show no sign of an impulse take a single product."""
+        if np.sum(1 - self.trusted) > 1:  # hardly any would
+            return self.solve(pixels, rounds)
+        scores, suspect = _project(pixels, self.mean, self.sigma, self.loadings, *self._projector)
+        weight = np.ones(pixels.shape, np.float32)
+        if len(at := np.flatnonzero(suspect)):
+            scores[:, at], weight[:, at] = self.solve(pixels.take(at, axis=1), rounds)
+        return scores, weight
+
+    @cached_property
+    def _projector(self) -> tuple[Array, Array]:
+        """The matrix that scores sound spectra, and each band's largest sound squared residual."""
+        w, odds = self.loadings.astype(float), self._solver[6].astype(float)
+        inverse = np.linalg.solve(w.T @ w + np.eye(w.shape[1]), w.T)
+        limit = 2 * np.log(0.3 / np.maximum(odds, 1e-300)) * (1 - self.leverage)
+        return inverse.astype(np.float32, order="C"), np.where(odds > 0, limit, np.inf).astype(
+            np.float32
+        )
+
     def rebuild(self, fitted: Array, pixels: Array) -> None:
         """Replace (band, pixel) spectra by mean + σ `fitted`, and the rare features it misses."""
         _rebuild(fitted, self.mean, self.sigma, self.share < _DENSE, pixels)
@@ -84,6 +104,24 @@ def within(value: float, low: float, high: float) -> float:
     """1 between the limits and 0.01 beyond them, with a short ramp at each."""
     inside = min(value - low, high - value) * (single(12) / (high - low)) + single(0.5)
     return min(max(inside, single(0.01)), single(1))
+
+
+@compiled(fastmath=FAST, error_model="numpy")
+def _project(
+    pixels: Array, mean: Array, sigma: Array, loadings: Array, inverse: Array, limit: Array
+) -> tuple[Array, Array]:
+    white, suspect = np.empty_like(pixels), np.zeros(pixels.shape[1], np.int32)
+    for band in range(len(pixels)):
+        y, target, shift, scale = pixels[band], white[band], mean[band], single(1) / sigma[band]
+        for x in range(len(y)):
+            target[x] = (y[x] - shift) * scale
+    scores = inverse @ white
+    fitted = loadings @ scores
+    for band in range(len(pixels)):
+        y, fit, most = white[band], fitted[band], limit[band]
+        for x in range(len(y)):
+            suspect[x] |= np.int32(not (y[x] - fit[x]) * (y[x] - fit[x]) <= most)  # or it is NaN
+    return scores, suspect
 
 
 @compiled(fastmath=FAST, error_model="numpy")

@@ -1,13 +1,13 @@
-"""Each detector's offset and gain, and which are dead: fitted from a survey, and undone."""
+"""Each detector's offset and gain, and which are dead: fitted from a survey."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
-from rspca.kernels.compiled import FAST, compiled
 from rspca.kernels.stripes.dense import shared_stripes, stripe_variance, wiener
 from rspca.kernels.stripes.levels import Levels
 from rspca.kernels.stripes.lone import errors_at, find_lone
@@ -46,48 +46,9 @@ class Detectors:
         deviation = np.where(self.levels.deviation > 0, self.levels.deviation, np.inf)
         return (self.strength / deviation) ** 2 + self.dead.mean(axis=1)
 
-    @property
+    @cached_property
     def harm(self) -> float:
         return float(self.harms.sum())
-
-    def of_block(self, table: Array, origin: tuple[int, int], shape: tuple[int, ...]) -> Array:
-        """A (band, detector) table's part for a block at (row, column), shaped to broadcast."""
-        if self.along == "rows":
-            return table[:, origin[0] : origin[0] + shape[-2], None]
-        return table[:, None, origin[1] : origin[1] + shape[-1]]
-
-    def dead_in(self, origin: tuple[int, int], shape: tuple[int, ...]) -> Array:
-        """(band, y, x): True at the samples of dead detectors."""
-        return np.broadcast_to(self.of_block(self.dead, origin, shape), shape)
-
-    def even_out(self, values: Array, origin: tuple[int, int], bands: slice, out: Array) -> None:
-        """Set float `out` to the ground under these bands of a stored (band, y, x) block.
-
-        Samples at a piled value stay, since a saturated detector tells nothing more.
-        """
-        tables = self.gain[bands], self.offset[bands]
-        gain, offset = (self.of_block(table, origin, values.shape) for table in tables)
-        slope = -gain / (1 + gain)
-        shift = -offset / (1 + gain) - slope * self.levels.mean[bands, None, None]
-        _even_out(values[bands], slope, shift, self.levels.piles[bands], out)
-
-
-@compiled(fastmath=FAST)
-def _even_out(values: Array, slope: Array, shift: Array, piles: Array, out: Array) -> None:
-    bands, rows, columns = values.shape
-    a, b = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    for band in range(bands):
-        p0, p1, p2, p3 = piles[band]
-        for y in range(rows):
-            if slope.shape[1] > 1 or slope.shape[2] == 1:
-                a[:], b[:] = slope[band, y, 0], shift[band, y, 0]
-            elif y == 0:
-                a[:], b[:] = slope[band, 0], shift[band, 0]
-            source, target = values[band, y], out[band, y]
-            for x in range(columns):
-                value, single = out.dtype.type(source[x]), np.float32(source[x])
-                piled = (single == p0) | (single == p1) | (single == p2) | (single == p3)
-                target[x] = value if piled else value + (a[x] * value + b[x])
 
 
 def fit_detectors(survey: Survey, levels: Levels, along: Along) -> Detectors:

@@ -31,8 +31,9 @@ class Levels:
     def at_specks(self, cube: Array) -> Array:
         """(band, y, x): True where a sample has the value of a speck."""
         flags = np.zeros(cube.shape, bool)
-        for band, slot in np.argwhere(~np.isnan(self.specks)):
-            flags[band] |= cube[band] == self.specks[band, slot]
+        for values in self.specks.T:
+            if not np.isnan(values).all():
+                flags |= cube == values[:, None, None]
         return flags
 
 
