@@ -56,6 +56,11 @@ SECTIONS = {
         ),
         Case("tile_impulses.tif", "rspca clean IN -o out/a.tif", ("median",)),
         Case("stripes.tif", "rspca fill IN -o out/a.tif", ("fillnodata",)),
+        Case("aviris.tif", "rspca denoise IN -o out/a.tif", ("numpy",)),
+        *(
+            Case(scene, "rspca destripe IN -o out/a.tif", ("rspca clean IN -o out/a.tif",))
+            for scene in ("tile.tif", "tile_detectors.tif")
+        ),
     ],
     "Other jobs at full size": [
         Case("tile.tif", "rspca reconstruct IN -o out/a.tif --no-clean", ("io 2",)),
@@ -63,6 +68,7 @@ SECTIONS = {
         Case("tile.tif", f"{COMPOSITE} --colors bands --rgb 3,2,1", ("io 2",)),
         Case("tile.tif", "rspca composite IN -o out/a.png --no-clean", (COMPOSITE,)),
         Case("tile_noisy.tif", COMPOSITE),
+        Case("tile.tif", "rspca denoise IN -o out/a.tif", ("io 2",)),
         Case("landsat", PCA, ("io 2",)),
         Case("landsat", COMPOSITE, ("io 2",)),
         Case("jpeg2000", COMPOSITE, ("io 1",)),

@@ -68,6 +68,16 @@ def enmap(shared, path):
     tile(shared, path, source, (1200, 1200), interleave="band")
 
 
+def detectors(shared, path):
+    """The full tile, with an offset in every column of every band and a few dead columns."""
+    source = runpy.run_path(str(shared / "tools/make_scene.py"))["multispectral"]()[0]
+    rng = np.random.default_rng(1)
+    offsets = rng.integers(0, 100, (len(source), 1, 10980), np.uint16)
+    alive = rng.random(offsets.shape) > 0.001
+    options = {"tiled": True, "blockxsize": 512, "blockysize": 512}
+    tile(shared, path, source, (10980, 10980), lambda b, rows: (b + offsets) * alive, **options)
+
+
 def stripes(shared, path):
     """Slanted gaps, 7 rows in every 35, in all bands."""
 
@@ -165,6 +175,7 @@ MAKERS = {
     "int16.tif": thirteen,
     "float32.tif": enmap,
     "stripes.tif": stripes,
+    "tile_detectors.tif": detectors,
     "frames": frames,
     "landsat": landsat,
     "jpeg2000": jpeg2000,

@@ -84,6 +84,7 @@ class Findings:
     thumbnails: Mapping[str, Thumbnail] = field(default_factory=dict)
     shown_bands: Sequence[str] = ()  # the layers of "before" and "after"
     cleaning: Cleaning | None = None
+    noise_crops: Sequence[Crop] = ()  # with the row and column of their corner
     rebuilding: Rebuilding | None = None
     spectra: Sequence[Spectra] = ()
     regions: Regions | None = None

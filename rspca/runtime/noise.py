@@ -8,18 +8,16 @@ import numpy as np
 from rspca.engine.cost import Cost, Pass
 from rspca.engine.passes import Job
 from rspca.engine.planner import Plan
-from rspca.kernels import Array
 from rspca.kernels.stripes.detectors import Along, Detectors, fit_detectors
 from rspca.kernels.stripes.levels import measure_levels
 from rspca.kernels.stripes.survey import Survey
-from rspca.model import ModelBand
+from rspca.runtime.results import WORST
 from rspca.runtime.run import Run
 from rspca.sources.grid import Window
-from rspca.sources.source import Band, Layout, Source
+from rspca.sources.source import Layout, Source
 from rspca.sources.stripes import CellSurvey, Restored, Sample
 
 LABEL = "Finding stripes"
-WORST = 5  # bands that are named
 _CELL = 256, 512  # rows and columns, whatever the block size, so that it cannot change the result
 _SAMPLE_BYTES = 150_000_000
 _DETECTOR_BYTES = 250  # in each band, for the sums and the fit
@@ -60,18 +58,6 @@ def find_stripes(run: Run, layer: Source, sample: Sample, along: Along | None) -
     return max(fits, key=lambda one: one.harm)
 
 
-def record_noise(
-    run: Run, bands: Sequence[Band] | Sequence[ModelBand], noise: Array, snr: Array
-) -> None:
-    """Give bands their noise, in physical units, and name the worst of all that have one."""
-    results = run.results
-    known = np.where(noise > 0, 1, np.nan)
-    results.record(bands, noise=noise * known, snr=snr * known)
-    ratios = {name: one["snr"] for name, one in results.bands.items() if one.get("snr") is not None}
-    count = min(WORST, (len(ratios) + 2) // 3)
-    results.summary["noisiest"] = sorted(ratios, key=ratios.__getitem__)[:count]
-
-
 def record_restored(run: Run, layers: Sequence[Restored]) -> None:
     """Give the summary what a correction found in the layers. Stripes found earlier are kept."""
     results = run.results
@@ -80,7 +66,7 @@ def record_restored(run: Run, layers: Sequence[Restored]) -> None:
     for layer in layers:
         bands, found = layer.described, layer.detectors
         scales = np.abs([band.scale for band in bands])
-        record_noise(run, bands, layer.noise * scales, layer.snr)
+        results.record_noise(bands, layer.noise * scales, layer.snr)
         earlier = [results.bands[band.name].get("stripes", 0) for band in bands]
         for band, dead in zip(bands, found.dead, strict=True):
             if dead.any():

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rspca.sources.stripes import Restored
 
 COLOR_SPACES = ("ycrcb", "optimal")
+WORST = 5  # bands that are named for their noise, or for their stripes
 SEQUENCES = ("frames", "pixels")
 
 
@@ -100,6 +101,18 @@ class Results:
 
     def in_scene(self, band: Band | ModelBand) -> Band | ModelBand:
         return self.partners.get(band.name, band) if isinstance(band, ModelBand) else band
+
+    def record_noise(
+        self, bands: Sequence[Band] | Sequence[ModelBand], noise: Array, snr: Array
+    ) -> None:
+        """Give bands their noise in physical units, 0 if unknown, and name the worst so far."""
+        known = np.where(noise > 0, 1, np.nan)
+        self.record(bands, noise=noise * known, snr=snr * known)
+        ratios = {
+            name: one["snr"] for name, one in self.bands.items() if one.get("snr") is not None
+        }
+        count = min(WORST, (len(ratios) + 2) // 3)
+        self.summary["noisiest"] = sorted(ratios, key=ratios.__getitem__)[:count]
 
     def record(self, bands: Sequence[Band] | Sequence[ModelBand], **columns: Iterable[Any]) -> None:
         """Add per-band figures to the summary."""

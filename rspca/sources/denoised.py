@@ -23,8 +23,8 @@ class Denoised(Restored):
 
     def fit(self, sample: Sample) -> int:
         tiles = [
-            Striped(tile, None, origin, self.detectors).screened(slice(None))
-            for tile, origin in zip(sample.tiles, sample.origins, strict=True)
+            Striped(tile, None, window[:2], self.detectors).screened(slice(None))
+            for tile, window in zip(sample.tiles, sample.windows, strict=True)
         ]
         many = many_bands.fit_many_bands(tiles, self.detectors.across)
         levels = self.detectors.levels

@@ -39,7 +39,7 @@ class Sample:
 
     bands: Array
     tiles: Sequence[Array]
-    origins: Sequence[tuple[int, int]]
+    windows: Sequence[Window]
 
     @classmethod
     def of(cls, layer: Source) -> Sample:
@@ -51,7 +51,7 @@ class Sample:
         for tile in tiles:
             varies |= (np.abs(np.diff(tile)) > 0).any(axis=(1, 2))
         used = np.flatnonzero(varies & [not band.left_out for band in layer.layout.bands])
-        return cls(used, [tile[used] for tile in tiles], [block.window[:2] for block in blocks])
+        return cls(used, [tile[used] for tile in tiles], [block.window for block in blocks])
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ class Restored(Derived):
 
     def __init__(self, parent: Source, sample: Sample, detectors: Detectors) -> None:
         self.parent, self.bands, self.detectors = parent, sample.bands, detectors
+        held = [np.count_nonzero(np.isfinite(tile)) for tile in sample.tiles]
+        self.fullest = sample.windows[np.argmax(held)]  # a place to show
         self.halo = self.fit(sample)
         self.layout = replace(parent.layout, halo=parent.layout.halo + self.halo)
 

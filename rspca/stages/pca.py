@@ -101,6 +101,7 @@ class Pca(RasterStage):
     def _fit(self, run: Run) -> Model:
         import numpy as np
 
+        from rspca.kernels.denoise.noise_level import signal_to_noise
         from rspca.kernels.fit import pca
         from rspca.runtime import fitting
 
@@ -111,12 +112,17 @@ class Pca(RasterStage):
         covariance, rounds = fitting.scaled(statistics.moments.covariance, scales), None
         if self.method != "mnf":
             found = pca.eigen(covariance)
-        elif not by_differences:
-            found = pca.mnf(covariance, pca.regression_noise(covariance))
-        elif statistics.noise.count > 1:
-            found = pca.mnf(covariance, fitting.scaled(statistics.noise.covariance, scales) / 2)
         else:
-            raise RspcaError("Too few valid pixels are neighbours. Use --noise regression.")
+            if not by_differences:
+                noise = pca.regression_noise(covariance)
+            elif statistics.noise.count > 1:
+                noise = fitting.scaled(statistics.noise.covariance, scales) / 2
+            else:
+                raise RspcaError("Too few valid pixels are neighbours. Use --noise regression.")
+            found, sigma = pca.mnf(covariance, noise), np.sqrt(np.diag(noise))
+            if not run.results.restored:  # whose figures describe the input
+                snr = signal_to_noise(np.diag(covariance), sigma)
+                run.results.record_noise(run.bands, sigma * scales, snr)
         count = fitting.kept_count(run, found.eigenvalues, self.components)
         spread = np.sqrt(found.eigenvalues[0])
         if spread and not 1e-35 < spread < 1e37:

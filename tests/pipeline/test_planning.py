@@ -87,3 +87,10 @@ def test_a_saved_model_keeps_channels_and_components_in_either_order(folder, ord
     picture, scores = run(folder, again, input="a.tif", model=made["m.json"])["outputs"]
     np.testing.assert_allclose(read(picture), read(made["c.tif"]), atol=1)
     np.testing.assert_allclose(read(scores), read(made["p.tif"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("shared", [{}, SHARED[0], SHARED[1]])
+def test_a_dry_run_counts_the_passes_that_find_stripes(folder, shared):
+    stages = ["destripe", {"denoise": {"residual": "@.tif"}}, LAST[0]]
+    plan, facts = (run(folder, stages, dry, input="a.tif", **shared) for dry in (True, False))
+    assert len(plan["passes"]) == facts["passes"]

@@ -25,6 +25,7 @@ PICKERS = {"at": "point", "columns": "columns", "label": "column"}
 ARGUMENTS = {"COMPONENTS": "raster", "TABLE": "table"}  # any other is a scene
 RESULTS = {
     "clean": "Cleaned scene", "colorspace": "Channels", "fill": "Filled scene",
+    "denoise": "Denoised scene", "destripe": "Destriped scene",
     "invert": "Rebuilt bands", "pca": "Components", "rank": "Ranking",
     "reconstruct": "Rebuilt bands", "sequence": "Component images",
 }  # fmt: skip

@@ -1,7 +1,6 @@
 """Single detectors, or a few side by side, that stand out from the rest of their band."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
 from rspca.kernels.compiled import FAST, compiled
@@ -9,6 +8,7 @@ from rspca.kernels.stripes.steps import Steps, deviation
 
 _LONE = 6.0  # deviations by which they must stand out
 _FAINT = 0.15  # and the least by which they must, in units of the band's detail
+_NEARLY = 0.8  # as clear as the clearest; a weaker one may only be its echo
 _WIDEST = 4
 _ROUNDS = 24
 
@@ -16,7 +16,7 @@ _ROUNDS = 24
 def find_lone(steps: Steps) -> Array:
     """(band, detector) errors that show as a step out and a step back, in few bands at a time.
 
-    Each round takes the band that stands out most at each place, and refits all that were taken.
+    Each round takes the bands that stand out most at each place, and refits all that were taken.
     """
     n, rest = np.minimum(steps.n, 1), steps.mean.copy()
     errors = np.zeros((len(rest), len(n) + 1))
@@ -34,11 +34,8 @@ def find_lone(steps: Steps) -> Array:
             usual = np.maximum(deviation(size[:, trusts[0] > 0])[:, 0], np.sqrt(0.25 / own))
             least = np.maximum(_LONE * usual, _FAINT)
         before = np.count_nonzero(taken)
-        for width, trust in zip(widths, trusts, strict=True):
-            band, best = _standing_out(surprise, rest, trust, taken, least, np.sqrt(own))
-            near = sliding_window_view(np.pad(best, 1), 3)
-            found = np.flatnonzero((best > 0) & (near.argmax(axis=1) == 1))
-            taken[band[found, None], found[:, None] + np.arange(1, width + 1)] = True
+        for trust in trusts:
+            _take_clearest(surprise, rest, trust, least, np.sqrt(own), taken)
         if np.count_nonzero(taken) == before:
             break
         _refit(rest, n, precision, errors, *np.nonzero(taken), 2 * _WIDEST)
@@ -62,23 +59,26 @@ def _precision(steps: Steps, rest: Array) -> Array:
 
 
 @compiled()
-def _standing_out(
-    surprise: Array, rest: Array, trust: Array, taken: Array, least: Array, scale: Array
-) -> tuple[Array, Array]:
-    """For each step, the band with the clearest stripe that starts there, and its score or 0."""
+def _take_clearest(
+    surprise: Array, rest: Array, trust: Array, least: Array, scale: Array, taken: Array
+) -> None:
+    """Mark the stripes of one width that are about the clearest at their place, in any band."""
     width = rest.shape[1] - len(trust)
-    chosen, best = np.zeros(len(trust), np.intp), np.zeros(len(trust))
+    found, best = [], np.zeros(len(trust) + 2)
     for band in range(len(rest)):
         for c in range(len(trust)):
             out, back = surprise[band, c], -surprise[band, c + width]
             size = abs(out + back) / 2 * trust[c]
-            if size < least[band] or size * scale[band] <= best[c]:
+            if size < least[band]:
                 continue
             alike = abs(out - back) * trust[c] < 1.2 * size + least[band] / 3
             seen = out * (rest[band, c] - rest[band, c + width]) > 0  # not only against the others
             if alike and seen and not taken[band, c + 1 : c + 1 + width].all():
-                chosen[c], best[c] = band, size * scale[band]
-    return chosen, best
+                found.append((band, c, size * scale[band]))
+                best[c + 1] = max(best[c + 1], size * scale[band])
+    for band, c, score in found:
+        if score >= _NEARLY * max(best[c], best[c + 1], best[c + 2]):
+            taken[band, c + 1 : c + 1 + width] = True
 
 
 @compiled(fastmath=FAST)

@@ -13,6 +13,7 @@ from rspca.io.locations import file_name, folder_of, is_remote, redact
 from rspca.model import Model
 from rspca.report.facts import Cleaning, Findings, Regions, Thumbnail
 from rspca.report.gather import excerpts
+from rspca.report.gather.noise_crops import noise_crops
 from rspca.report.gather.previews import Preview, bands_to_show, fits_of
 from rspca.report.page.render import render
 from rspca.runtime.run import Run
@@ -60,6 +61,7 @@ def _with_scene(run: Run, found: Findings, previews: Mapping[str, Preview]) -> F
         thumbnails=thumbnails,
         shown_bands=[run.bands[band].name for band in shown],
         cleaning=_cleaning(run, thumbnails),
+        noise_crops=list(noise_crops(run)),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rspca.errors import listed
 from rspca.report.charts.components import shares
 from rspca.report.facts import Cleaning, Findings
+from rspca.report.page.noise_section import noise_sentences
 from rspca.report.page.parts import counted, percent
 from rspca.runtime.legend import legend
 from rspca.runtime.results import Fit
@@ -24,7 +25,7 @@ def overview(found: Findings) -> list[str]:
         )
     for fit in found.fits:
         sentences += _fit(fit, found)
-    return [*sentences, *_tables(found.summary)]
+    return [*sentences, *noise_sentences(found.summary), *_tables(found.summary)]
 
 
 def colors_of(fit: Fit) -> str:

@@ -7,6 +7,7 @@ import jinja2
 from rspca._version import __version__
 from rspca.report.facts import Findings
 from rspca.report.page import change_section, cleaning_sections, model_sections, table_sections
+from rspca.report.page.noise_section import noise
 from rspca.report.page.overview import overview
 
 # In the page's order. Each yields nothing where it does not apply.
@@ -18,6 +19,7 @@ SECTIONS = (
     table_sections.objects,
     model_sections.models,
     model_sections.rebuilding,
+    noise,
     cleaning_sections.impulses,
     cleaning_sections.holes,
     model_sections.spectra,

@@ -13,6 +13,8 @@ PIPELINE = "input: nowhere.tif\nstages:\n  - pca: {output: scores.tif, component
 CASES = {
     "composite": ("noisy.tif", "out.tif", {"colors": "pca", "rgb": "2,-1,3", "aoi": "boxes.gpkg"}),
     "pca": (SAMPLES / "landsat8", "out.tif", {"components": "99%", "bands": "450-900nm"}),
+    "destripe": ("noisy.tif", "out.tif", {"along": "rows"}),
+    "denoise": ("noisy.tif", "out.tif", {"along": "columns"}),
     "clean": ("noisy.tif", "out.tif", {"threshold": "6.5"}),
     "fill": ("noisy.tif", "out.tif", {"holes": "boxes.gpkg", "max_gap": 0, "reference": OLINDA}),
     "change": (
