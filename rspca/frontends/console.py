@@ -20,6 +20,10 @@ MOST_ROWS = 30
 MOST_COMPONENTS = 8
 BAND_FIGURES = (
     "color",
+    "noise",
+    "snr",
+    "stripes",
+    "dead",
     "noise_ratio",
     "impulses",
     "filled",
@@ -143,6 +147,10 @@ def _closing(summary: Summary) -> str:
             )
         return f"{plan}Outputs: {outputs}"
     facts = []
+    if summary.get("noisiest"):
+        facts.append(f"Noisiest: {', '.join(summary['noisiest'])}.")
+    if along := summary.get("stripes_along"):
+        facts.append(f"Most striped, along {along}: {', '.join(summary['most_striped'])}.")
     if any("impulses" in band for band in summary.get("bands", ())):
         facts.append(f"Impulses: {sum(band.get('impulses', 0) for band in summary['bands']):,}.")
     if (share := summary.get("changed_share")) is not None:

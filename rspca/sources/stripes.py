@@ -92,7 +92,7 @@ class Restored(Derived):
     def __init__(self, parent: Source, sample: Sample, detectors: Detectors) -> None:
         self.parent, self.bands, self.detectors = parent, sample.bands, detectors
         held = [np.count_nonzero(np.isfinite(tile)) for tile in sample.tiles]
-        self.fullest = sample.windows[np.argmax(held)]  # a place to show
+        self.fullest = sample.windows[held.index(max(held))]  # a place to show
         self.halo = self.fit(sample)
         self.layout = replace(parent.layout, halo=parent.layout.halo + self.halo)
 

@@ -10,6 +10,7 @@ MOST_FACTORS = 32
 _RANKS = (3, 3, 5, 8, 12, 16, 24, 32, 32, 32)  # slowly, or a factor would learn a band's impulses
 _TRIALS = (3,)  # the rounds in which narrow limits for the impulses are tried
 _CHECKS = (5, 7)  # and those in which they are checked for lying in patches
+_MOST_IMPULSES = 0.76  # a larger share is a band with several modes, of which one was picked
 RUN = 272  # pixels solved at once
 ROUNDS = 5  # of the solver
 
@@ -48,7 +49,7 @@ def fit_subspace(pixels: Array, neighbours: Array) -> Subspace:
             known, fitted, held, weight, model.leverage, limits, ~gaussian, boxed, turn in _TRIALS
         )
         if _CHECKS[0] <= turn < len(_RANKS) - 1:
-            gaussian |= _contrary(known, fitted, held, share)
+            gaussian |= _contrary(known, fitted, held, share) | (share > _MOST_IMPULSES)
         trusted = weight.mean(axis=1)
         clean = fitted + weight * (known - fitted)
     model = _principal(clean, sigma, share, limits, trusted, min(MOST_FACTORS, bands // 3))
