@@ -40,16 +40,16 @@ def relative_texture(textures: Array) -> Array:
     the band's busy patches, however many calm ones there are. NaN counts as 0.
     """
     textures = np.nan_to_num(textures.astype(float), posinf=0)
-    if not textures.size:
-        return np.zeros(textures.shape[1])
-    # The few roughest may be broken data.
-    top = np.sort(textures)[:, -1 - min(textures.shape[1] // 4, 3), None]
-    textures = np.minimum(textures, top) / np.maximum(top, 1e-300)
+    textures /= np.maximum(textures.max(axis=1, keepdims=True, initial=0), 1e-300)
     squares, cubes = ((textures**power).sum(axis=1, keepdims=True) for power in (2, 3))
     return np.asarray((textures * squares / np.maximum(cubes, 1)).mean(axis=0))
 
 
 def is_busy(textures: Array) -> Array:
     """Which patches, by their (band, patch) textures, are not far calmer than the busy ones."""
+    if count := textures.shape[1]:
+        # The few roughest may be broken data, and must not make all the rest look calm.
+        textures = np.nan_to_num(textures, posinf=0)
+        textures = np.minimum(textures, np.sort(textures)[:, -1 - min(count // 4, 3), None])
     roughness = relative_texture(textures)
     return np.asarray(roughness >= _CALM * min(roughness.max(initial=0), 1))

@@ -86,9 +86,12 @@ class Edited(NamedTuple):
             gaps[1] = [np.count_nonzero(kept > plane) for plane in self.valid] - gaps[0]
             counted &= self.valid[at]
         counted &= self.original != edits.value
+        # One key, which is in order already unless gaps were filled, sorts far sooner than three.
+        order = np.flatnonzero(counted)
+        key = np.ravel_multi_index(at, (bands, *self.window.shape))[order]
+        order = order[np.argsort(key, kind="stable")]
         fields = edits.band, edits.row, edits.col, self.original, edits.value, edits.score
-        patches = np.asarray(np.rec.fromarrays([one[counted] for one in fields], PATCH), PATCH)
-        return patches[np.lexsort((patches["col"], patches["row"], patches["band"]))], gaps
+        return np.asarray(np.rec.fromarrays([one[order] for one in fields], PATCH), PATCH), gaps
 
 
 def apply_edits(block: Block, edits: Edits, fills_gaps: bool) -> tuple[Block, Edited]:

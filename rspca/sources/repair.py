@@ -25,6 +25,7 @@ from rspca.sources.finders import Finder
 from rspca.sources.grid import Window
 from rspca.sources.outline import dead_edges
 from rspca.sources.references import References
+from rspca.sources.sampling import textured_tiles
 from rspca.sources.source import Block, Layout, Source
 from rspca.sources.wide_holes import (
     CELL,
@@ -38,6 +39,7 @@ from rspca.sources.wide_holes import (
 
 # A disturbance dies away along a gap by e^-π for each of its widths.
 _WIDTHS = 3
+_GUIDE_VALUES = 1_500_000  # that the guide learns from
 # Holes that carry a disturbance further, such as a sparse scatter of valid pixels, get more halo.
 _GROWTH = (1, 2, 4)
 # Where no hole is this wide, as between Landsat 7's scans, a shorter halo is tried first.
@@ -137,29 +139,19 @@ def _survey(block: Block, finder: Finder | None, holes: Source | None) -> _Surve
 
 
 def _sample(source: Source, finder: Finder | None, holes: Source | None) -> Iterator[Array]:
-    """Windows spread over the scene, as floats with NaN at all that is to be replaced.
-
-    They come in rows, which share the strips of a file. Rows beyond the first three are read
-    only while too little data has been found.
-    """
-    scene, bands = source.layout.grid.window, len(source.layout.bands)
-    side = int(np.clip(np.sqrt(300_000 / bands), 20, 64))
-    height, width = min(side, scene.height), min(side, scene.width)
-    rows, cols = scene.height // height, scene.width // width
-    tops = dict.fromkeys(rows * n // 12 for n in (6, 2, 10, 4, 8, 0, 11, 1, 3, 5, 7, 9))
-    found = 0
-    for number, top in enumerate(tops):
-        if number >= 3 and found >= 4 * side**2:
-            return
-        for left in dict.fromkeys(cols * (4 * n + number % 4) // 16 for n in range(4)):
-            window = Window(top * height, left * width, height, width)
-            survey = _survey(source.read(window), finder, holes)
-            cube = survey.values.astype(float)
-            cube[survey.impulses] = np.nan
-            if survey.valid is not None:
-                cube[~survey.valid] = np.nan
-            found += int((np.abs(np.diff(cube)) > 0).any(axis=0).sum())
-            yield cube
+    """Equal tiles of textured ground, as floats with NaN at all that is to be replaced."""
+    bands = len(source.layout.bands)
+    tiles = textured_tiles(source, 64, int(np.clip(_GUIDE_VALUES / bands, 5000, 50_000)))
+    shape = np.max([tile.window.shape for tile in tiles], axis=0)
+    for tile in tiles:
+        survey = _survey(tile, finder, holes)
+        cube = survey.values.astype(float)
+        cube[survey.impulses] = np.nan
+        if survey.valid is not None:
+            cube[~survey.valid] = np.nan
+        yield np.pad(
+            cube, [(0, 0), *((0, n) for n in shape - tile.window.shape)], constant_values=np.nan
+        )
 
 
 class _Memory:

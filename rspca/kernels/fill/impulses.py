@@ -56,28 +56,6 @@ def replace_impulses(
 
 
 @compiled(error_model="numpy")
-def _stencil(state: Array, band: int, y: int, x: int, tension: float, weights: Array) -> int:
-    """Set the neighbours' weights, which sum to 1. Returns how many to look at; 0 if none."""
-    edges = corners = total = 0
-    for n in range(12):
-        v, u = y + _DY[n], x + _DX[n]
-        inside = 0 <= v < state.shape[1] and 0 <= u < state.shape[2]
-        good = 1 if inside and state[band, v, u] == _GOOD else 0
-        weights[n] = good
-        total += good
-        edges += good * (n < 4)
-        corners += good * (4 <= n < 8)
-    if total == 12 and tension > 0:
-        for n in range(12):
-            weight = 1 + 8 * tension if n < 4 else -2 * tension if n < 8 else -tension
-            weights[n] = weight / (4 + 20 * tension)
-        return 12
-    for n in range(8):
-        weights[n] /= edges if edges else corners
-    return 4 if edges else 8 if corners else 0
-
-
-@compiled(error_model="numpy")
 def _estimate(
     values: Array,
     state: Array,
@@ -94,15 +72,35 @@ def _estimate(
     detail: Array,
 ) -> None:
     """Estimate every impulse from the present values; NaN where there is nothing to go on."""
+    # Unsigned positions in a plane spare the inner loop a test for negative indices.
+    width, places = values.shape[2], np.empty(12, np.uint64)
+    planes, states = values.reshape(len(values), -1), state.reshape(len(values), -1)
     for number in range(len(bands)):
         band, y, x = bands[number], rows[number], cols[number]
-        reach = _stencil(state, band, y, x, tension[band], weights)
-        mean = 0.0 if reach else np.nan
-        for n in range(reach):
-            if weights[n] != 0:
-                mean += weights[n] * values[band, y + _DY[n], x + _DX[n]]
+        # All twelve neighbours if they are good and the band has tension; else the good edges, or
+        # failing those the good corners.
+        tense, used, edges = tension[band], 0, 0
+        for n in range(12):
+            v, u = y + _DY[n], x + _DX[n]
+            if 0 <= v < state.shape[1] and 0 <= u < width:
+                places[used] = v * width + u
+                used += states[band, places[used]] == _GOOD
+            edges = used if n < 4 else edges
+            if n >= 3 and (n >= 7 if edges == 0 else tense == 0 or used <= n):
+                break
+        if used == 12:
+            share = 1 / (4 + 20 * tense)
+            for n in range(12):
+                weights[n] = (1 + 8 * tense if n < 4 else -2 * tense if n < 8 else -tense) * share
+        else:
+            used = edges if edges else used
+            for n in range(used):
+                weights[n] = 1 / used
+        mean = 0.0 if used else np.nan
+        for n in range(used):
+            mean += weights[n] * planes[band, places[n]]
         estimates[number] = mean
-        if gain[band] == 0 or reach == 0:
+        if gain[band] == 0 or used == 0:
             continue
 
         count = 0
@@ -112,10 +110,9 @@ def _estimate(
                 continue
             known = state[other, y, x] == _GOOD
             around = 0.0
-            for n in range(reach):
-                if weights[n] != 0:
-                    known &= state[other, y + _DY[n], x + _DX[n]] != _MISSING
-                    around += weights[n] * values[other, y + _DY[n], x + _DX[n]]
+            for n in range(used):
+                known &= states[other, places[n]] != _MISSING
+                around += weights[n] * planes[other, places[n]]
             if known:
                 detail[other] = (values[other, y, x] - around) * gain[other]
             else:
