@@ -189,6 +189,19 @@ class Accessor:
         """
         return self._cube("change", None, {"after": after, **options})
 
+    @_documented("mosaic")
+    def mosaic(self, others: Any, **options: Any) -> Data:
+        """Return this cube joined with `others`, on a grid that holds them all.
+
+        They are one or a list of arrays or files with the same bands.
+
+        >>> west, east = (rspca.open(f"sample_scenes/tiles/{s}.tif") for s in ("west", "east"))
+        >>> west.shape, west.rspca.mosaic(east).shape
+        ((6, 174, 174), (6, 174, 348))
+        """
+        tiles = others if isinstance(others, list | tuple) else [others]
+        return call(self._data, "mosaic", None, options, tiles).cube()
+
     @_documented("reconstruct")
     def reconstruct(self, model: AnyModel = None, **options: Any) -> xarray.DataArray:
         """Return all the bands as rebuilt from a composite's three channels, in physical units.

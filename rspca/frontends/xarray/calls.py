@@ -22,8 +22,11 @@ from rspca.frontends.xarray.given import Given, opened
 from rspca.frontends.xarray.lazy import pixels_behind
 from rspca.frontends.xarray.origins import origins
 from rspca.frontends.xarray.results import Result, joined
+from rspca.io.areas import open_area
 from rspca.io.arrays.axes import Data
 from rspca.io.arrays.chunks import supplier
+from rspca.io.arrays.whole_file import whole_file
+from rspca.io.opening.joining import joined as mosaic_of
 from rspca.model import Model
 from rspca.pipeline.commands import COMMANDS
 from rspca.pipeline.runner import (
@@ -63,7 +66,7 @@ class Call:
         )
         token = token_of(
             files,
-            self.arrays,
+            [_identity(data) for data in self.arrays],
             self.pipeline.model_dump_json(serialize_as_any=True, exclude={"scheduler"}),
             self.name,
             self.model and self.model.to_json(),
@@ -95,8 +98,27 @@ def token_of(files: Sequence[str | Path], *settings: Any) -> str:
     return dask.base.tokenize(__version__, states, *settings)
 
 
-def call(data: Data, name: str, model: Any, options: dict[str, Any]) -> Call:
-    """`model` is a `Model`, a file or None. An option that names a scene may hold an array."""
+def _identity(data: Data) -> Any:
+    """What tells the array from others. xarray's own token would load one that is in a file."""
+    dataset = data.to_dataset(name="<values>") if isinstance(data, xarray.DataArray) else data
+    return data.attrs, [
+        (
+            name,
+            one.dims,
+            one.attrs,
+            one.data if name in data.xindexes else whole_file(one) or one._data,
+        )
+        for name, one in dataset.variables.items()
+    ]
+
+
+def call(
+    data: Data, name: str, model: Any, options: dict[str, Any], tiles: Sequence[Any] = ()
+) -> Call:
+    """`model` is a `Model`, a file or None. `tiles` are joined with the array as a mosaic.
+
+    A tile, or an option that names a scene, may be an array.
+    """
     command, further = COMMANDS[name], dict[str, Data]()
     held = model if isinstance(model, Model) else None
     options = {"no_clean": True} | options if "no_clean" in command.options else dict(options)
@@ -105,11 +127,17 @@ def call(data: Data, name: str, model: Any, options: dict[str, Any]) -> Call:
     for key in options.keys() & command.options.keys():
         if (role := role_of(command.options[key])) and role.kind == "scene":
             options[key] = _named(key, options[key], further)
+    tiles = (
+        checked(Pipeline, {"input": _named("tile", tiles, further)}).input or () if tiles else ()
+    )
     arrays = [data, *further.values()]
     axes = checked(Reading, {"axes": options.pop("axes", None)}).axes  # also for `invert`
     pipeline = command.pipeline(None, options).model_copy(update={"axes": axes})
     with _computing(pipeline, arrays) as (pipeline, readable):
-        given = opened(readable(data), pipeline, pipeline.stages[0].reads == "frames")
+        reading = (
+            pipeline.model_copy(update={"balance": False, "mask": None}) if tiles else pipeline
+        )
+        given = opened(readable(data), reading, pipeline.stages[0].reads == "frames")
         if given.time and set(pipeline.outputs) - {pipeline.save_model}:
             raise RspcaError(
                 f"Each date would write {pipeline.outputs[0]}. Choose one, as with "
@@ -128,7 +156,15 @@ def call(data: Data, name: str, model: Any, options: dict[str, Any]) -> Call:
             stage: [open_further(how, what) for what, how in stage.further_scenes(pipeline)]
             for stage in pipeline.stages
         }
-        scenes = [_guarded(date.scene, arrays, pipeline) for date in given.dates]
+        scenes, beside = (
+            [date.scene for date in given.dates],
+            [open_further(reading, [t]) for t in tiles],
+        )
+        if beside:
+            scenes = [mosaic_of([scene, *beside], balance=pipeline.balance) for scene in scenes]
+            if mask := pipeline.mask:
+                scenes = [replace(scene, mask=open_area(mask, scene.grid)) for scene in scenes]
+        scenes = [_guarded(scene, arrays, pipeline) for scene in scenes]
         shared = given.time and model is None and pipeline.stages[-1].makes_model
         pool, runs = Pool(scenes if shared else ()), list[Run]()
         for scene in scenes:

@@ -40,17 +40,25 @@ def to_cube(scene: Scene, token: str, chunks: Any = None) -> xarray.DataArray:
     pixels, layout = Pixels(source, token, scene), source.layout
     chunks = _checked_chunks(chunks, layout)
     coords = band_coords(layout.bands, "band") | grid_coords(layout.grid) | marks(scene, True)
-    if scene.defects or any(band.saturated for band in layout.bands):
+    coords |= flag_coords(scene, token, _DIMS[1:], chunks[1:])
+    if any(band.saturated for band in layout.bands):
         values, defects = lazy_with_defects(pixels, chunks)
-        coords[DEFECT] = ("y", "x"), defects
+        coords[DEFECT] = _DIMS[1:], defects
     else:
         values = lazy_values(pixels, chunks)
-    if scene.clouds:
-        clouds = lazy_values(Pixels(scene.clouds, f"{token}-{CLOUD}"), (1, *chunks[1:]))
-        coords[CLOUD] = ("y", "x"), clouds[0] != 0
     cube = labelled(xarray.Variable(_DIMS, values), coords, layout.tags, scene.name)
     pixels.stand_for(cube)
     return cube
+
+
+def flag_coords(scene: Scene, token: str, dims: Any, chunks: Any = None) -> dict[Any, Any]:
+    """What the scene's quality layers flag."""
+    chunks = (1, *(chunks or usual_chunks(scene.source.layout)[1:]))
+    return {
+        name: (tuple(dims), lazy_values(Pixels(flags, f"{token}-{name}"), chunks)[0] != 0)
+        for name, flags in ((CLOUD, scene.clouds), (DEFECT, scene.defects))
+        if flags
+    }
 
 
 def _checked_chunks(chunks: Any, layout: Layout) -> tuple[tuple[int, ...], ...]:

@@ -9,7 +9,15 @@ from typing import Any
 
 import xarray
 
-from rspca.frontends.xarray.cube import ANALYSED, CLOUD, band_coords, grid_coords, labelled, marks
+from rspca.frontends.xarray.cube import (
+    ANALYSED,
+    CLOUD,
+    band_coords,
+    flag_coords,
+    grid_coords,
+    labelled,
+    marks,
+)
 from rspca.frontends.xarray.given import Date, Given
 from rspca.frontends.xarray.lazy import CHUNK_BYTES, Pixels, lazy_values, usual_chunks
 from rspca.io.arrays.axes import Data, holds_bands, images, is_time, position
@@ -57,16 +65,19 @@ class Result:
         if corrected or rebuilt:
             bands = source.layout.bands if corrected else run.bands
             places = [date.names.index(band.name) for band in bands]
-        window, clouds = run.outputs.window, scene.clouds
+        window = run.outputs.window
         if run.options.aoi or not corrected:  # else it keeps its native grids for what follows
             source = run.outputs.part(source)
-            same = clouds and source.layout.grid.window.shape == window.shape
-            flags = (Cropped(clouds, window),) if clouds and same else ()
+            flags = {
+                name: (Cropped(own, window),)
+                for name, own in (("cloud_flags", scene.clouds), ("defect_flags", scene.defects))
+                if own and source.layout.grid.window.shape == window.shape
+            }
             files = tuple(file for one in run.scenes.all for file in one.files)
-            scene = replace(Scene.of(source, run.name), cloud_flags=flags, files=files)
-        grid = source.layout.grid
+            scene = replace(Scene.of(source, run.name), files=files, **flags)  # type: ignore[arg-type]
+        grid, joins = source.layout.grid, run.scenes.original.grid is not date.scene.grid
         found = window_on(grid, date.grid) if grid.transform else window
-        inside = found and found.clip(date.grid.window) == found
+        inside = found and found.clip(date.grid.window) == found and not joins
         return cls(date, Pixels(source, token, scene), scene, found if inside else None, places)
 
 
@@ -124,6 +135,7 @@ def _with_same_bands(
 ) -> xarray.DataArray:
     axes, layout, dim = result.date.axes, result.pixels.source.layout, _long(array, result.date)
     attrs, described = _unpacked(array.attrs), {}
+    attrs = attrs if result.window else {k: v for k, v in attrs.items() if k not in _PLACING}
     if dim is None:
         variable = xarray.Variable(axes, values[0])
     else:
@@ -176,7 +188,7 @@ def _coords(
     grid = result.pixels.source.layout.grid
     ours = grid_coords(grid, *axes)
     if not result.window:
-        coords |= ours
+        coords |= ours | flag_coords(scene, result.pixels.token, axes)
     elif grid.crs or grid.transform:
         reference = ours["spatial_ref"][2]
         if all(position(array, *one) is not None for one in zip(axes, "yx", strict=True)):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from rspca.io.arrays.whole_file import WholeFile, whole_file
 from rspca.kernels import Array
 
 T = TypeVar("T")
@@ -40,12 +41,14 @@ class Part(NamedTuple):
     """An xarray variable that is read by slices, wherever its values are."""
 
     sizes: dict[Hashable, int]
-    values: Any  # the variable itself, or its `Chunks`
+    values: Any  # the variable itself, its `WholeFile` or its `Chunks`
+    file: WholeFile | None
 
     @classmethod
     def of(cls, variable: Any) -> Part:
-        values = variable if variable.chunks is None else Chunks(variable.data)
-        return cls(dict(variable.sizes), values)
+        file = whole_file(variable)
+        values = (file or variable) if variable.chunks is None else Chunks(variable.data, file)
+        return cls(dict(variable.sizes), values, file)
 
     def ordered(self, slices: Mapping[Hashable, slice]) -> tuple[slice, ...]:
         return tuple(slice(*slices.get(d, slice(n)).indices(n)) for d, n in self.sizes.items())
@@ -57,10 +60,10 @@ class Part(NamedTuple):
 class Chunks:
     """A dask array that is sliced into NumPy arrays. Its graph stays behind when it is pickled."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Any, direct: WholeFile | None) -> None:
         self.array, self.name, self.dtype = array, array.name, array.dtype
         self.edges = [[0, *accumulate(sizes)] for sizes in array.chunks]
-        self.direct = _opened_by_rioxarray(array)
+        self.direct = direct  # read instead, unless the chunks are at hand
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "array": None}
@@ -78,7 +81,7 @@ class Chunks:
         if isinstance(given, dict) and all(key in given for key in keys):
             values = [given[key] for key in keys]
         elif self.direct is not None:
-            return np.asarray(self.direct[slices])
+            return self.direct[slices]
         elif isinstance(given, dict):
             raise Unsupplied(*keys)
         elif given is None:
@@ -99,13 +102,3 @@ def _overlap(edges: list[int], index: int, part: slice) -> tuple[slice, slice]:
     first = edges[index]
     start, stop = max(first, part.start), min(edges[index + 1], part.stop)
     return slice(start - first, stop - first), slice(start - part.start, stop - part.start)
-
-
-def _opened_by_rioxarray(array: Any) -> Any:
-    """The file behind an array as rioxarray returned it, which reads any window; else None.
-
-    Its default chunks hold 128 MB of one band each, so a block of all bands would need too many.
-    """
-    if not array.name.startswith("open_rasterio-"):
-        return None
-    return array.dask.get(f"original-{array.name}")

@@ -87,9 +87,15 @@ class ArraySource(Raster):
     def read(self, window: Window) -> Block:
         if self.refusal:
             raise RspcaError(self.refusal)
+        runs = list(self._runs())
+        if len(self._parts) == 1 and self._parts[0].file and not self._invalid[0]:
+            stored = self._stored(self._parts[0], runs[0][1], window)  # new, so it needs no copy
+            return Block(
+                window, np.ascontiguousarray(stored, self.layout.dtype), self.layout.nodata
+            )
         values = np.empty((len(self._indexes), *window.shape), self.layout.dtype)
         start = 0
-        for part, wanted in self._runs():
+        for part, wanted in runs:
             here = slice(start, start + len(wanted))
             _copy(self._stored(self._parts[part], wanted, window), values[here])
             if invalid := self._invalid[part]:
@@ -108,13 +114,10 @@ class ArraySource(Raster):
 
     def _tile(self, array: xarray.DataArray, pixel_bytes: int) -> tuple[int, int]:
         values = self._parts[0].values
+        if file := self._parts[0].file:
+            return file.tile
         if not isinstance(values, Chunks):
             return 1, 1
-        if values.direct is not None:
-            rows, columns = (
-                array.encoding.get("preferred_chunks", {}).get(d, 1) for d in self.axes
-            )
-            return rows, columns
         rows, columns = (max(array.variable.chunksizes[dim]) for dim in self.axes)
         return rows if rows * columns * pixel_bytes <= _WHOLE_CHUNK else 1, columns
 

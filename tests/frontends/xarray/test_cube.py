@@ -135,3 +135,10 @@ def test_a_cloudy_cube_is_saved_by_other_libraries(delivery, tmp_path):
     assert str(delivery).encode() not in (tmp_path / "out.nc").read_bytes()
     with xarray.open_dataarray(tmp_path / "out.nc", decode_coords="all") as saved:
         assert_same_model(saved.rspca.fit(), cube.rspca.fit())
+
+
+def test_a_mosaic_of_crops_is_the_cube_with_its_clouds(delivery):
+    cube = rspca.open(delivery)
+    whole = cube[:, :, 15:].rspca.mosaic(cube[:, :, :22].compute()).compute()
+    xarray.testing.assert_allclose(whole.reset_coords(drop=True), cube.reset_coords(drop=True))
+    assert_same_model(whole.rspca.fit(), cube.rspca.fit())

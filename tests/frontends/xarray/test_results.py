@@ -120,8 +120,16 @@ def test_names_follow_the_input_and_the_options(form, scene):
 
 def test_another_date_may_be_an_array(scene, tmp_path):
     other = write_scene(tmp_path / "other.tif", read(scene)[:, ::-1, ::-1] + 500)
-    summary("fill", scene, "--reference", other, "-o", tmp_path / "out.tif")
+    summary("fill", scene, "--reference", other, "-o", tmp_path / "out.tif", "--block-size", 32)
     reference = rioxarray.open_rasterio(other, chunks=40) + 0
     filled = (rioxarray.open_rasterio(scene, chunks=32) + 0).rspca.fill(reference=reference)
     assert reference.data.name in filled.data.dask.layers
-    assert_allclose(filled, read_physical(tmp_path / "out.tif"), atol=1.01e-4)  # one count
+    assert_allclose(filled, read_physical(tmp_path / "out.tif"), atol=1e-6)
+
+
+def test_an_undeclared_collar_is_found_in_chunks_as_in_the_file(scene):
+    values = read(scene) + 1
+    values[:, np.add.outer(np.arange(100), np.arange(120)) < 90] = 0
+    write_scene(scene, values)
+    chunked = rioxarray.open_rasterio(scene, chunks=16) + 0
+    assert_allclose(chunked.rspca.pca(), rspca.open(scene).rspca.pca(), atol=1e-3)
