@@ -46,7 +46,7 @@ _GROWTH = (1, 2, 4)
 _THIN, _THIN_HALO = 15, 48
 
 
-def speck_halo(finder_halo: int) -> int:
+def impulse_halo(finder_halo: int) -> int:
     """How far finding and replacing impulses reads around a block."""
     return finder_halo + impulses.HALO
 
@@ -197,7 +197,7 @@ class Repaired(Source):
         if method.max_gap:
             self._dead = dead_edges(parent, method.max_gap)
         self._memory = _Memory(uuid.uuid4().hex)
-        self._impulse_halo = 0 if finder is None else speck_halo(finder.halo)
+        self._impulse_halo = 0 if finder is None else impulse_halo(finder.halo)
         self._fill_halo = fill_halo(method.max_gap, holes is not None, bool(references))
         self.fills = self._fill_halo > 0
 

@@ -47,12 +47,12 @@ class Detect(Stage):
 
     def cost(self, run: Run) -> Cost:
         from rspca.kernels.detect.impulses import HALO
-        from rspca.sources.repair import copy_bytes, fixed_bytes, speck_halo
+        from rspca.sources.repair import copy_bytes, fixed_bytes, impulse_halo
 
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
             counts=True,
-            halo=speck_halo(HALO),
+            halo=impulse_halo(HALO),
             work=copy_bytes(run.layout),
             result=len(run.layout.bands) * bool(self.impulse_mask),
             fixed=fixed_bytes(run.layout) + _POINTS_BYTES * bool(self.impulses),
