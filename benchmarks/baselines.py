@@ -1,7 +1,7 @@
-"""What the speed benchmark compares with, where no PCA peer does the job.
+"""What the speed benchmark compares with.
 
-python baselines.py io IN OUT READS [LIKE] | median IN OUT | fillnodata IN OUT | mnf IN OUT
-                    | nspi IN OUT REFERENCE PEER_FILE
+python baselines.py numpy IN OUT | io IN OUT READS [LIKE] | median IN OUT | fillnodata IN OUT
+                    | mnf IN OUT | nspi IN OUT REFERENCE PEER_FILE
 """
 
 import os
@@ -32,6 +32,41 @@ def windows(dataset):
         for y in range(0, dataset.height, rows)
         for x in range(0, dataset.width, columns)
     ]
+
+
+def numpy(source, target):
+    """Three principal components as float32, as a careful script would stream them."""
+    with rasterio.open(source) as scene:
+
+        def blocks():
+            for window in windows(scene):
+                values = scene.read(window=window).reshape(scene.count, -1)
+                valid = np.ones(values.shape[1], bool)
+                if scene.nodata is not None:
+                    valid = (values != values.dtype.type(scene.nodata)).all(axis=0)
+                yield window, values.astype(np.float32), valid
+
+        count, total, products, shift = 0, 0, 0, None
+        for _, values, valid in blocks():
+            if valid.any():
+                # Near the mean, so that float32 sums over one block keep their digits.
+                shift = values[:, valid].mean(axis=1, keepdims=True) if shift is None else shift
+                values -= shift
+                if not valid.all():
+                    values *= valid
+                count += np.count_nonzero(valid)
+                total += values.sum(axis=1).astype(float)
+                products += (values @ values.T).astype(float)
+        covariance = products - np.outer(total, total) / count
+        weights = np.linalg.eigh(covariance)[1].T[:-4:-1].astype(np.float32)
+        mean = (shift + total[:, None] / count).astype(np.float32)
+        layout = {"count": 3, "dtype": "float32", "nodata": np.nan, "interleave": "band"}
+        with rasterio.open(target, "w", **scene.profile | layout | {"compress": "none"}) as out:
+            for window, values, valid in blocks():
+                values -= mean
+                scores = weights @ values
+                np.copyto(scores, np.nan, where=~valid)
+                out.write(scores.reshape(3, window.height, window.width), window=window)
 
 
 def io(source, target, reads, like=None):
@@ -148,4 +183,5 @@ def mnf(source, target):
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (io, median, fillnodata, nspi, mnf)}[sys.argv[1]](*sys.argv[2:])
+    jobs = {job.__name__: job for job in (numpy, io, median, fillnodata, nspi, mnf)}
+    jobs[sys.argv[1]](*sys.argv[2:])

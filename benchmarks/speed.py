@@ -1,8 +1,9 @@
 """Time rspca beside its peers, and print the tables of docs/benchmarks.md. Linux only.
 
-python benchmarks/speed.py SHARED WORK [--only PATTERN] [--repeats N]
+python benchmarks/speed.py [SHARED] WORK [--only PATTERN] [--repeats N]
 
-SHARED holds peers/, scenes/ and tools/. WORK gets about 30 GB of scenes, which are made once.
+WORK gets about 30 GB of scenes, which are made once. A clone has all that is needed. SHARED may
+hold more peers in peers/, and the originals of the sample scenes in scenes/.
 """
 
 import argparse
@@ -65,17 +66,24 @@ def spelled(command, scene):
 
 
 def rival(name, case, shared):
+    """A contender's command line, or None if this machine lacks it."""
     job, *options = name.split()
     if job == "rspca":
         return spelled(name, case.scene)
     if job == "mad":
         words = f"-in1 {case.scene} -in2 2003.tif -out out/b.tif"
-        return ["otbcli_MultivariateAlterationDetector", *words.split()]
+        program = shutil.which("otbcli_MultivariateAlterationDetector")
+        return program and [program, *words.split()]
     if job == "nspi":
-        options = "2003.tif", shared / "peers/two_dates.py"
-        return [sys.executable, HERE / "baselines.py", job, case.scene, "out/b.tif", *options]
-    if job not in ("io", "median", "fillnodata", "mnf"):
-        return [shared / "peers/pca", job, case.scene, "out/b.tif"]
+        words = job, case.scene, "out/b.tif", "2003.tif"
+        return shared and [
+            sys.executable,
+            HERE / "baselines.py",
+            *words,
+            shared / "peers/two_dates.py",
+        ]
+    if job not in ("io", "median", "fillnodata", "mnf") and (shared or job != "numpy"):
+        return shared and [shared / "peers/pca", job, case.scene, "out/b.tif"]
     source = "kept/scores.tif" if "invert" in case.command else case.scene
     like = ["kept/like.tif"] * (job == "io" and Path("kept/like.tif").exists())
     return [sys.executable, HERE / "baselines.py", job, source, "out/b.tif", *options, *like]
@@ -93,7 +101,8 @@ def start_cluster(exits):
 def measure(case: Case, shared, repeats):
     """A row of the table. Contenders take turns, after one run that warms the caches."""
     for name in (case.scene, *re.findall(r"fields\.gpkg|2003\.tif", case.command)):
-        subprocess.run([sys.executable, HERE / "scenes.py", name, shared, "."], check=True)
+        words = name, ".", *[shared] * bool(shared)
+        subprocess.run([sys.executable, HERE / "scenes.py", *words], check=True)
     empty("kept")
     if case.before:
         timed(spelled(case.before, case.scene))
@@ -101,7 +110,8 @@ def measure(case: Case, shared, repeats):
     if Path("out/a.tif").exists():
         Path("out/a.tif").rename("kept/like.tif")
     os.sync()
-    contenders = [ours, *(rival(name, case, shared) for name in case.against)]
+    rivals = {name: words for name in case.against if (words := rival(name, case, shared))}
+    contenders = [ours, *rivals.values()]
     runs = [[] for _ in contenders]
     for _ in range(repeats):
         for words, own in zip(contenders, runs, strict=True):
@@ -110,7 +120,7 @@ def measure(case: Case, shared, repeats):
     seconds, *others = (statistics.median(run[0] for run in own) for own in runs)
     ratios = (
         f"{seconds / other:.2f} of {NAMES[name.split()[0]]} ({other:.2f} s)"
-        for name, other in zip(case.against, others, strict=True)
+        for name, other in zip(rivals, others, strict=True)
     )
     shown = re.sub(r"^rspca |( --input)? IN| -o \S+| --compress none|out/|kept/", "", case.command)
     cells = (
@@ -124,12 +134,12 @@ def measure(case: Case, shared, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("shared", type=Path, nargs="?")
     parser.add_argument("work", type=Path)
     parser.add_argument("--only", default="", help="a pattern for 'section: scene command'")
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
-    shared = args.shared.resolve()
+    shared = args.shared and args.shared.resolve()
     args.work.mkdir(parents=True, exist_ok=True)
     os.chdir(args.work)
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
