@@ -25,6 +25,11 @@ RIOXARRAY = (
     'chunks={"band": -1, "y": 512, "x": -1}, masked=True, lock=False); '
     'rspca.write(cube.rspca.pca(components=3), "out/a.tif")\''
 )
+DERIVED = (
+    'python -c \'import rioxarray, rspca.xarray; cube = rioxarray.open_rasterio("IN", '
+    'chunks={"band": -1, "y": 1024, "x": 1024}, lock=False); '
+    'rspca.write((cube // 2).rspca.pca(components=3), "out/a.tif")\''
+)
 
 
 def every_command(scene: str) -> list[Case]:
@@ -96,7 +101,8 @@ SECTIONS = {
         Case("tile.tif", "rspca run pca.yaml --input IN", (PCA,)),
         Case("tile.tif", f"rio {PCA}", (PCA,)),
         Case("tile.tif", ACCESSOR, (PCA,), label="accessor on `rspca.open`"),
-        Case("tile.tif", RIOXARRAY, ("daskml",), label="accessor on a rioxarray cube"),
+        Case("tile.tif", RIOXARRAY, ("daskml", PCA), label="accessor on a rioxarray cube"),
+        Case("tile.tif", DERIVED, (PCA,), label="accessor after arithmetic on a rioxarray cube"),
         Case("tile_impulses.tif", f"{COMPOSITE} --scheduler ADDRESS", (COMPOSITE,)),
     ],
     "Other types and layouts": [
