@@ -91,6 +91,10 @@ SECTIONS = {
         Case(scene, PCA, (PCA.replace("IN", "IN.tif"),))
         for scene in ("band_last.nc", "band_last_deflate.nc")
     ],
+    "Two dates": [
+        Case("2000.tif", "rspca change IN 2003.tif -o out/a.tif", ("mad",)),
+        Case("2000_gaps.tif", "rspca fill IN --reference 2003.tif -o out/a.tif", ("nspi",)),
+    ],
     "Ten times the pixels": [
         Case(scene, command)
         for command in (PCA, COMPOSITE)
