@@ -24,13 +24,29 @@ CASES = {
     "salt and pepper, all bands": (partial(salt_and_pepper, every_band=True), 3),
     "runs of three, 1%": (partial(impulses, rate=0.01, run=3), 0),
     "1.5–3 σ, 1%": (partial(impulses, rate=0.01, sizes=(1.5, 3)), 0),
+    **{f"3–8 σ, {rate:.0%}": (partial(impulses, rate=rate), 0) for rate in (0.05, 0.2, 0.5)},
+    "3–8 σ, 50%, all bands": (partial(impulses, rate=0.5, share=1), 0),
+    "salt and pepper, 50%": (partial(salt_and_pepper, every_band=False, rate=0.5), 3),
     "whole pixels, 0.1%": (partial(impulses, rate=0.001, share=1, together=True), 0),
+}
+# The bands that a bright point is in, and those that also hold 1% impulses.
+POINTS = {
+    "fires, last two bands": (np.s_[-2:], np.s_[:0]),
+    "roofs, all bands": (np.s_[:], np.s_[:0]),
+    "fires, last band only": (np.s_[-1:], np.s_[:0]),
+    "fires in bands with impulses": (np.s_[-2:], np.s_[-2:]),
 }
 PINES_CASES = {
     f"3–8 σ, {rate:.0%}, {label}": partial(impulses, rate=rate, share=share)
     for share, label in ((1 / 3, "a third of the bands"), (1, "all bands"))
     for rate in (0.01, 0.05)
 }
+
+
+def middle(cube, side=500):
+    """The part of a large scene that noise is added to."""
+    top, left = (max(extent - side, 0) // 2 for extent in cube.shape[1:])
+    return cube[:, top : top + side, left : left + side]
 
 
 def by_band(peer, cube):
@@ -51,6 +67,21 @@ def hot_pixels(cube, trials=10):
     return f"{sum(changed(one)[one.data != cube.data].any() for one in noisy)} of {trials}"
 
 
+def points_kept(cube, bands, noisy_bands, seeds):
+    """The least share of bright points of which no sample changes in the 3×3 pixels around."""
+    shares = []
+    for rng in map(np.random.default_rng, range(seeds)):
+        lit, around = damage.bright_points(cube, rng, bands=bands)
+        hits = np.zeros(cube.shape, bool)
+        hits[noisy_bands] = True
+        hits[:, *around] = False
+        noisy = impulses(cube, rng, rate=0.01, share=1)
+        hits &= noisy.data != cube.data
+        lit.data[hits] = noisy.data[hits]
+        shares.append(1 - changed(lit)[:, *around].any(axis=(0, 2)).mean())
+    return f"{min(shares):.3f}"
+
+
 def least_gain(cube, seeds):
     noisy = (impulses(cube, np.random.default_rng(seed), rate=0.01) for seed in range(seeds))
     return f"{min(damage.composite_gain(cube, one) for one in noisy):.0f}×"
@@ -60,6 +91,8 @@ def accuracy_rows(cubes, peers, seeds):
     for case, (noise, least) in CASES.items():
         yield case, *(worst(cube, noise, seeds, least=least) for cube in cubes)
     yield "one hot pixel", *map(hot_pixels, cubes)
+    for case, bands in POINTS.items():
+        yield f"kept: {case}", *(points_kept(cube, *bands, seeds) for cube in cubes)
     yield "composite nearer the original's", *(least_gain(cube, seeds) for cube in cubes)
     case, (noise, _) = next(iter(CASES.items()))
     for name, peer in peers.items():
@@ -67,7 +100,7 @@ def accuracy_rows(cubes, peers, seeds):
 
 
 def print_tables(folder, peers, seeds):
-    cubes = {name: damage.load(folder, name) for name in damage.SCENES}
+    cubes = {name: damage.load(folder, name) for name in damage.SCENES | damage.HELD_OUT}
     methods = {"rspca": changed} | peers
     rows = (
         (name, *(1e5 * method(cube).sum() / cube.count() for method in methods.values()))
@@ -75,8 +108,9 @@ def print_tables(folder, peers, seeds):
     )
     damage.print_table(["changed per 100,000, with nothing added", *methods], rows)
 
-    rows = accuracy_rows([cubes[name] for name in MULTISPECTRAL], peers, seeds)
-    damage.print_table(["precision / recall", *MULTISPECTRAL], rows)
+    for names in (damage.HELD_OUT, MULTISPECTRAL):
+        rows = accuracy_rows([middle(cubes[name]) for name in names], peers, seeds)
+        damage.print_table(["precision / recall", *names], rows)
 
     pines, excused = cubes[PINES], changed(cubes[PINES])
     rows = (

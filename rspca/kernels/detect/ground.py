@@ -16,9 +16,6 @@ from rspca.kernels.detect.tuning import (
     LEAST_SPREAD,
     PARTNER,
     SMOOTH,
-    SPREAD_ALONE,
-    SPREAD_NOISY,
-    SPREAD_TOGETHER,
     WHOLE_PIXEL,
 )
 
@@ -38,22 +35,22 @@ class Points(NamedTuple):
 
     score: Array  # its height over the local standard deviation
     spread: Array  # into its neighbours: standard errors above half of what the optics must give
-    needed: Array  # the spread at which it is likelier ground than not
+    band: Array  # of its highest outlier if that is bright, else -1
+    partner: Array  # an adjacent band in which it is bright too, else -1
     outliers: Array  # how many bands it is in
 
 
-def points(details: Details, excess: Array, model: DetailModel, quiet: Array) -> Points:
+def points(details: Details, excess: Array, model: DetailModel) -> Points:
     """Measure how far each pixel's outliers spread into its neighbours.
 
     With c the centre's detail in the bands that stand out (0 in the rest), a place with detail d
     holds a = cᵀP d of the point. On each axis, the spread is the two neighbours' a less twice the
-    corners' median. The lesser counts, so a run of impulses along a row has none. Less spread is
-    asked of a point that is bright in adjacent bands, unless both hold impulse noise. These must
-    be ill predicted, with an `excess` over 1, or be among most of the bands.
+    corners' median. The lesser counts, so a run of impulses along a row has none. A partner
+    must be ill predicted, with an `excess` over 1, or be one of most of the bands.
     """
-    out = np.zeros((4, len(details.sides)), np.float32)
-    _points(*details, excess, model.precision, model.units / model.sizes, quiet, out)
-    return Points(*out)
+    out = np.zeros((5, len(details.sides)), np.float32)
+    _points(*details, excess, model.precision, model.units / model.sizes, out)
+    return Points(out[0], out[1], *out[2:].astype(int))
 
 
 @compiled(error_model="numpy")
@@ -63,7 +60,6 @@ def _points(
     excess: Array,
     precision: Array,
     gains: Array,
-    quiet: Array,
     out: Array,
 ) -> None:
     bands = len(precision)
@@ -98,16 +94,15 @@ def _points(
         # The three lower corners hold little of the point, so they show the ground's roughness.
         rough = max(np.sqrt(variance), (max(one, two) - min(min(a, b), min(c, d))) / _CORNER_RANGE)
         height = shares[CENTRE] - median
-        needed = SPREAD_ALONE
+        partner = -1
         for band in range(max(highest - 1, 0), min(highest + 2, bands)):
             odd = band != highest and (excess[pixel, band] > 1 or 2 * count > bands)
             if odd and heights[band] > PARTNER * heights[highest] > 0:
-                needed = min(
-                    needed, SPREAD_TOGETHER if quiet[band] or quiet[highest] else SPREAD_NOISY
-                )
+                partner = band
         out[0, pixel] = weight * height / error / WHOLE_PIXEL
         out[1, pixel] = (spread - LEAST_SPREAD / 2 * height) / (_SPREAD_ERROR * rough)
-        out[2, pixel], out[3, pixel] = needed, count
+        out[2, pixel] = highest if heights[highest] > 0 else -1
+        out[3, pixel], out[4, pixel] = partner, count
 
 
 class WholePixels(NamedTuple):

@@ -9,15 +9,22 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.detect.candidates import candidate_batches
 from rspca.kernels.detect.detail import DetailModel
-from rspca.kernels.detect.ground import WholePixels, points, whole_pixels
+from rspca.kernels.detect.ground import Points, WholePixels, points, whole_pixels
 from rspca.kernels.detect.prediction import CENTRE, Details, explain
-from rspca.kernels.detect.tuning import FEW_BANDS, LARGE_HEIGHT, LARGE_WEIGHT, SPREAD_ALONE
+from rspca.kernels.detect.tuning import (
+    FEW_BANDS,
+    LARGE_HEIGHT,
+    LARGE_WEIGHT,
+    SPREAD_ALONE,
+    SPREAD_LIKELY,
+    SPREAD_NOISY,
+)
 
 
 class Judgement(NamedTuple):
     scores: Array  # (pixel, band), 0 where there is no impulse
     excess: Array  # (pixel, band), over 1 where a band's threshold is met, by an object too
-    spread: Array  # per pixel; see `Points`
+    points: Points
     whole: WholePixels
 
 
@@ -29,6 +36,7 @@ class Panel:
     thresholds: Array  # per band
     quiet: Array  # per band: the sample showed no impulse noise, so only lone impulses are taken
     margins: Array  # per band: how far an outlier must clear its neighbours
+    lit: Array  # (2, band): the sample showed bright objects in the band alone; with a partner
     pixel_threshold: float = np.inf  # for a pixel that stands out in most bands
     garbles: bool = False  # such pixels are common with random spectra, so no spectrum saves one
     saturates: bool = False  # small real objects reach the end of the scale in every band
@@ -54,8 +62,8 @@ class Panel:
         scores, excess = explain(
             patches, self._weigh_large(details), model.precision, self.thresholds
         )
-        found = points(details, excess, model, self.quiet)
-        scores *= (excess > 1) & (found.spread <= found.needed)[:, None]
+        found = points(details, excess, model)
+        scores *= (excess > 1) & (found.spread <= self._spread_needed(found))[:, None]
 
         whole = whole_pixels(patches, details, found, scores, model)
         pixels = whole.pixels
@@ -64,7 +72,18 @@ class Panel:
         hit = np.where(whole.ended, not self.saturates, odd)
         hit &= (whole.score > self.pixel_threshold) & (whole.spread < SPREAD_ALONE)
         scores[pixels[hit]] = whole.score[hit, None] * (np.abs(details.sides[pixels[hit]]) > 0)
-        return Judgement(scores, excess, found.spread, whole)
+        return Judgement(scores, excess, found, whole)
+
+    def _spread_needed(self, found: Points) -> Array:
+        """The spread at which each point is likelier ground than not.
+
+        Impulses seldom meet in adjacent bands, unless both are noisy. Where the scene has many
+        bright objects of a kind, one more is likely too.
+        """
+        paired = found.partner >= 0
+        likely = self.lit[paired.astype(int), found.band] & (found.band >= 0)
+        likely |= paired & (self.quiet[found.band] | self.quiet[found.partner])
+        return np.where(likely, SPREAD_LIKELY, np.where(paired, SPREAD_NOISY, SPREAD_ALONE))
 
     def _weigh_large(self, details: Details) -> Details:
         """Weigh up the large outliers of noisy bands, where no quiet band stands out.

@@ -47,7 +47,7 @@ def fit_panel(
     model = fit_detail(bands, patches, tops, sample.values.dtype.kind != "f")
 
     trial = _trial_panel(model, limits.threshold * LOWEST_THRESHOLD)
-    (owners, scores, excess, spread), whole = _judge_sample(sample, trial, patches[:0])
+    (owners, scores, excess, spread, kinds), whole = _judge_sample(sample, trial, patches[:0])
     details = model.describe(patches, trial.margins)
     bulk = explain(patches, details, model.precision, trial.thresholds, every_band=True)
     ordinary = (bulk.scores > 0) & (bulk.excess <= 1)
@@ -60,27 +60,44 @@ def fit_panel(
         ratios[index] = _noise_ratio(np.append(scores[own], more), rest, count + len(more))
         reached = excess * trial.thresholds[index]
         least = _threshold(reached[own], count, limits.threshold * caution)
-        if _mostly_sharp(spread[(owners == index) & (reached >= least)]):
+        if _mostly_sharp(spread[(owners == index) & (kinds < 1) & (reached >= least)]):
             thresholds[index] = least
     quiet = ~(ratios > limits.gate) | (thresholds >= limits.lone_threshold * caution)
     thresholds[quiet] = limits.lone_threshold * caution
-    panel = Panel(model, thresholds, quiet, model.margins(quiet), limits.lone_threshold)
+    lit = np.zeros((2, len(bands)), bool)
+    for kind, index in np.ndindex(lit.shape):
+        taken = excess * trial.thresholds[index] >= thresholds[index]
+        spreads = spread[(owners == index) & (kinds == kind) & taken]
+        lit[kind, index] = len(spreads) > 2 and not _mostly_sharp(spreads)
+    panel = Panel(model, thresholds, quiet, model.margins(quiet), lit, limits.lone_threshold)
     return _with_whole_pixels(panel, whole, bulk.scores[ordinary], max(counts), limits), ratios
 
 
 def _trial_panel(model: DetailModel, threshold: float) -> Panel:
     """The panel that finds the most outliers, but gives ground the benefit of the doubt."""
     every = np.ones(len(model.bands), bool)
-    return Panel(model, every * threshold, quiet=every, margins=model.margins(~every))
+    return Panel(
+        model,
+        every * threshold,
+        quiet=every,
+        margins=model.margins(~every),
+        lit=np.stack([~every] * 2),
+    )
 
 
 def _judge_sample(sample: Sample, panel: Panel, nothing: Array) -> tuple[Array, WholePixels]:
-    """Rows of the band, score, excess and spread of the outliers; and the whole pixels."""
-    inner, found, whole = sample.inner(), [np.empty((4, 0))], [panel.judge(nothing).whole]
+    """Rows of the band, score, excess, spread and kind of the outliers; and the whole pixels.
+
+    The kind is 0 for a point that is bright in one band, 1 with a partner, and -1 if it is dark.
+    """
+    inner, found, whole = sample.inner(), [np.empty((5, 0))], [panel.judge(nothing).whole]
     for rows, cols, patches in candidate_batches(*sample, panel.model.bands, panel.margins):
         judged = panel.judge(patches[inner[rows, cols]])
         at = np.nonzero(judged.excess > 1)
-        found.append(np.stack([at[1], judged.scores[at], judged.excess[at], judged.spread[at[0]]]))
+        point = judged.points
+        kinds = np.where(point.band < 0, -1, point.partner >= 0)
+        columns = judged.scores[at], judged.excess[at], point.spread[at[0]], kinds[at[0]]
+        found.append(np.stack([at[1], *columns]))
         whole.append(judged.whole)
     return np.hstack(found), WholePixels(*map(np.concatenate, zip(*whole, strict=True)))
 

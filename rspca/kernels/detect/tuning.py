@@ -31,8 +31,8 @@ FEW_BANDS, LARGE_HEIGHT, LARGE_WEIGHT = 8, 2.0, 2.0
 # Ground.
 LEAST_SPREAD = 0.088  # of a point's height, in its two neighbours: a Gaussian of 0.4 pixels
 # The spread that makes an outlier ground, in standard errors above half of the least, if it is
-# in one band; in adjacent bands that all hold impulse noise; and in other adjacent bands.
-SPREAD_ALONE, SPREAD_NOISY, SPREAD_TOGETHER = 2.0, 0.0, -1.5
+# in one band; in adjacent bands that all hold impulse noise; and where an object is likely.
+SPREAD_ALONE, SPREAD_NOISY, SPREAD_LIKELY = 2.0, 0.0, -1.5
 PARTNER = 0.25  # of the highest outlier's height, for one in the next band to count with it
 SMOOTH = 0.3  # the RMS second difference of a smooth spectrum, over its mean
 

@@ -9,17 +9,17 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 KINDS = {"fires": slice(-2, None), "roofs": slice(None)}
 
 
-@pytest.mark.parametrize("rate", [0, 0.01])
+@pytest.mark.parametrize("noisy", [[], [0, -1], [-2, -1]], ids=str)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("path", "bands"), [(OLINDA, 6), (OLINDA, 4), (SENTINEL2, 10)])
-def test_points_that_came_through_the_optics_stay_while_impulses_go(path, bands, kind, rate):
+def test_points_that_came_through_the_optics_stay_while_impulses_go(path, bands, kind, noisy):
     ground = read(path)[:bands]
     lit, around = bright_points(ground, np.random.default_rng(0), bands=KINDS[kind])
-    hits = scatter(ground.shape, rate, [0, bands - 1])
+    hits = scatter(ground.shape, 0.01, noisy)
     hits[:, *around] = False
     flags = detect(np.where(hits, plant(ground, hits), lit.data))
     assert flags[:, *around].any(axis=(0, 2)).mean() <= 0.03
-    if rate:
+    if noisy:
         assert_found(flags, hits, precision=0.99)
 
 
