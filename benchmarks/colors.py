@@ -1,6 +1,8 @@
 """How the composite compares with standard false colour on real scenes, as a Markdown table.
 
-python -m benchmarks.colors SCENES_DIR [--pictures FOLDER]
+python -m benchmarks.colors [SCENES_DIR] [--pictures FOLDER]
+
+Without the folder, it takes the sample scenes.
 """
 
 import argparse
@@ -12,6 +14,7 @@ from matplotlib.image import imsave
 from scipy.stats import entropy, spearmanr
 
 import rspca
+from benchmarks.damage import SAMPLES
 from rspca.kernels.fit.color import cielab
 
 ETM = {"sensor": "landsat-etm"}
@@ -36,6 +39,9 @@ OTHERS = {
     "AVIRIS, Jasper Ridge": ("aviris_jasper/jasper.tif", {}),
     "EnMAP, Potsdam": ("enmap_potsdam/enmap_potsdam_mosaic.tif", {}),
     "MicaSense, orchards": ("micasense_rededge", {"wavelengths": "475,560,668,840,717"}),
+}
+SAMPLED = {
+    name: (name, {}) for name in ("olinda.tif", "sentinel2.tif", "aviris.tif", "taizhou/2003.tif")
 }
 MOST_PIXELS, PAIRS = 400_000, 50_000
 
@@ -94,15 +100,16 @@ def averages(pairs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("scenes", type=Path)
+    parser.add_argument("scenes", type=Path, nargs="?")
     parser.add_argument("--pictures", type=Path, help="a folder for each pair of pictures")
     arguments = parser.parse_args()
     print("| scene | hue | chroma | distances | colours |\n|---|--:|--:|--:|--:|")
     every = []
-    for title, scenes in (("Chosen on", CHOSEN_ON), ("Not chosen on", OTHERS)):
+    sets = {"Chosen on": CHOSEN_ON, "Not chosen on": OTHERS}
+    for title, scenes in (sets if arguments.scenes else {"Samples": SAMPLED}).items():
         for name, (path, options) in scenes.items():
-            file = arguments.pictures and arguments.pictures / f"{name}.jpg"
-            every.append(pair := compare(arguments.scenes / path, options, file))
+            file = arguments.pictures and arguments.pictures / f"{name.replace('/', ' ')}.jpg"
+            every.append(pair := compare((arguments.scenes or SAMPLES) / path, options, file))
             old, new = pair
             print(
                 f"| {name} | {old.hue:.0f}° → {new.hue:.0f}° | {new.chroma / old.chroma:.2f}× | "

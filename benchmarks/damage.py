@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from rspca.frontends.cli import main
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+SAMPLES = Path(__file__).parents[1] / "sample_scenes"
 # The files of each scene, the bands to take (None for all), and the values that mean missing.
 SCENES = {
     "Sentinel-2, 10 m": (["s2_l1c_13band/s2_B0[2348].jp2"], None, ()),
@@ -40,11 +41,24 @@ HELD_OUT = {
     "AVIRIS, Jasper Ridge": (["aviris_jasper/jasper.tif"], None, ()),
     "SAMSON": (["samson/samson.tif"], None, ()),
 }
+# Those that a clone has too, whole or cropped.
+SAMPLED = {
+    "Sentinel-2, 10 m": (["sentinel2.tif"], [0, 1, 2, 6], ()),
+    "Landsat 7, Olinda": (["olinda.tif"], None, ()),
+    "Landsat 7, Taizhou": (["taizhou/2000.tif"], None, ()),
+    "AVIRIS, Indian Pines": (["aviris.tif"], None, ()),
+}
+
+
+def at_hand(folder, names):
+    """All these scenes if there is a folder of them, and otherwise those among the samples."""
+    return [name for name in names if folder or name in SAMPLED]
 
 
 def load(folder, name):
-    """A scene as a masked (band, y, x) array in its stored type."""
-    patterns, bands, missing = (SCENES | HELD_OUT)[name]
+    """A scene as a masked (band, y, x) array in its stored type; without a folder, its sample."""
+    patterns, bands, missing = (SCENES | HELD_OUT if folder else SAMPLED)[name]
+    folder = folder or SAMPLES
     cube = np.concatenate([read(path) for one in patterns for path in sorted(folder.glob(one))])
     values = cube[bands or slice(None)]
     return np.ma.masked_array(values, np.isin(values, missing), fill_value=(*missing, 0)[0])

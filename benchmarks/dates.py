@@ -1,12 +1,12 @@
 """`fill --reference` beside NSPI, and `change` against labels, on real pairs of dates.
 
-    python -m benchmarks.dates SCENES_DIR PEERS_DIR [--seed N]
+    python -m benchmarks.dates [SCENES_DIR [PEERS_DIR]] [--seed N]
 
 Prints Markdown tables. PEERS_DIR holds `two_dates.py`, with the peers and the shapes of the holes.
+Without the folders, it fills the sample pair beside a regression, and has no labels of change.
 """
 
 import argparse
-import runpy
 import tempfile
 from pathlib import Path
 
@@ -14,7 +14,8 @@ import numpy as np
 from matplotlib.image import imread
 from scipy import stats
 
-from benchmarks.damage import print_table
+from benchmarks.damage import SAMPLES, print_table
+from benchmarks.peers import load
 from tests.running import summary
 from tests.support import read, write_scene
 
@@ -25,6 +26,7 @@ PAIRS = {
         "l7_pennsylvania_pair/etm_2002-11-25.tif",
     ),
 }
+SAMPLED = {"Taizhou, cropped": ("taizhou/2000.tif", "taizhou/2003.tif")}
 
 
 def taizhou_labels(folder):
@@ -42,9 +44,10 @@ def change_scores(magnitude, threshold, changed, unchanged):
 
 
 def fill_gains(scenes, peers, seed, work):
-    """For each pair, direction and kind of hole: NSPI's RMS error ÷ rspca's."""
-    for name, files in PAIRS.items():
-        cubes = [read(scenes / file) for file in files]
+    """For each pair, direction and kind of hole: the peer's RMS error ÷ rspca's."""
+    fill = peers.get("nspi") or peers["regression"]
+    for name, files in (PAIRS if scenes else SAMPLED).items():
+        cubes = [read((scenes or SAMPLES) / file) for file in files]
         for direction, (scene, other) in (("earlier", cubes), ("later", cubes[::-1])):
             gains = []
             for kind in ("stripes", "clouds"):
@@ -52,7 +55,7 @@ def fill_gains(scenes, peers, seed, work):
                 words = write_scene(work / "a.tif", scene * ~hole, nodata=0), "--reference"
                 words += write_scene(work / "b.tif", other), "-o", work / "out.tif"
                 summary("fill", *words, "--overwrite")
-                results = peers["nspi"](scene, hole, other), read(work / "out.tif")
+                results = fill(scene, hole, other), read(work / "out.tif")
                 theirs, ours = (
                     np.square((one - scene.astype(float))[:, hole]).mean() for one in results
                 )
@@ -62,18 +65,19 @@ def fill_gains(scenes, peers, seed, work):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("scenes", type=Path)
-    parser.add_argument("peers", type=Path)
+    parser.add_argument("scenes", type=Path, nargs="?")
+    parser.add_argument("peers", type=Path, nargs="?")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    peers, scenes = runpy.run_path(str(arguments.peers / "two_dates.py")), arguments.scenes
+    peers, scenes = load(arguments.peers, "two_dates.py"), arguments.scenes
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         rows = list(fill_gains(scenes, peers, arguments.seed, work))
         means = stats.gmean([row[1:] for row in rows])
-        print_table(
-            ["NSPI's error ÷ rspca's", "stripes", "clouds"], [*rows, ("**geometric mean**", *means)]
-        )
+        header = f"{'NSPI' if arguments.peers else 'regression'}'s error ÷ rspca's"
+        print_table([header, "stripes", "clouds"], [*rows, ("**geometric mean**", *means)])
+        if not scenes:
+            return
         facts = summary("change", *(scenes / one for one in PAIRS["Taizhou"]), "-o", work / "c.tif")
         labels = taizhou_labels(scenes / "l7_taizhou_pair")
         auc, kappa = change_scores(read(work / "c.tif")[0], facts["threshold"], *labels)

@@ -1,18 +1,19 @@
 """`rspca fill` on holes in one band of real scenes, beside GDAL, OpenCV and biharmonic inpainting.
 
-    python -m benchmarks.filling SCENES_DIR PEERS_DIR [--seed N] [--pictures]
+    python -m benchmarks.filling [SCENES_DIR [PEERS_DIR]] [--seed N] [--pictures]
 
-Prints Markdown tables. PEERS_DIR holds `fill.py`, which needs scikit-image and OpenCV.
+Prints Markdown tables. PEERS_DIR holds `fill.py`, which needs scikit-image and OpenCV. Without the
+folders, it takes the sample scenes and GDAL alone.
 """
 
 import argparse
-import runpy
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import damage
-from benchmarks.damage import MULTISPECTRAL, fill_band, make_holes, print_table
+from benchmarks.damage import MULTISPECTRAL, at_hand, fill_band, make_holes, print_table
+from benchmarks.peers import load
 
 PEERS = ("gdal", "opencv_telea", "opencv_ns", "biharmonic")
 MOST_BANDS = 6  # tried in each scene, evenly spaced; all its bands may guide
@@ -31,7 +32,7 @@ def errors(cube, peers, seed):
     rng, found = np.random.default_rng(seed), {}
     for band in np.unique(np.linspace(0, len(cube) - 1, MOST_BANDS).round().astype(int)):
         for kind, hole in make_holes(cube.shape[1:], rng).items():
-            results = [peers[name](np.where(hole, 0, cube[band]), hole) for name in PEERS]
+            results = [peer(np.where(hole, 0, cube[band]), hole) for peer in peers.values()]
             results += [fill_band(cube, band, hole, "--method", way) for way in ("plain", "guided")]
             misses = np.array(results, float)[:, hole] - cube[band, hole]
             found.setdefault(kind, []).append(np.sqrt((misses**2).mean(axis=1)))
@@ -43,14 +44,16 @@ def geometric_mean(values):
 
 
 def print_tables(folder, peers, seed):
-    measured = {name: errors(crop(folder, name), peers, seed) for name in damage.SCENES}
+    scenes = at_hand(folder, damage.SCENES)
+    measured = {name: errors(crop(folder, name), peers, seed) for name in scenes}
     kinds = list(next(iter(measured.values())))
     gains = {
         name: [geometric_mean(rms[:, :-2].min(axis=1) / rms[:, -1]) for rms in by_kind.values()]
         for name, by_kind in measured.items()
     }
     rows = [(name, *numbers) for name, numbers in gains.items()]
-    for label, names in (("first five", MULTISPECTRAL), ("all", gains)):
+    sets = {"first five": MULTISPECTRAL} if folder else {}
+    for label, names in (sets | {"all": gains}).items():
         rows.append((f"**geometric mean, {label}**", *geometric_mean([gains[n] for n in names])))
     print_table(["best peer's error ÷ rspca's", *kinds], rows)
 
@@ -58,7 +61,7 @@ def print_tables(folder, peers, seed):
         geometric_mean([geometric_mean(m[kind] / m[kind][:, -1:]) for m in measured.values()])
         for kind in kinds
     ]
-    names = [*PEERS, "rspca, plain", "rspca, guided"]
+    names = [*peers, "rspca, plain", "rspca, guided"]
     print_table(["error ÷ rspca's, all scenes", *kinds], zip(names, *relative, strict=True))
 
 
@@ -84,12 +87,14 @@ def draw(folder, peers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("scenes", type=Path)
-    parser.add_argument("peers", type=Path)
+    parser.add_argument("scenes", type=Path, nargs="?")
+    parser.add_argument("peers", type=Path, nargs="?")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--pictures", action="store_true", help="also redraw the manual's picture")
     arguments = parser.parse_args()
-    peers = runpy.run_path(str(arguments.peers / "fill.py"))
+    if arguments.pictures and not arguments.scenes:
+        parser.error("the picture needs SCENES_DIR")
+    peers = {name: one for name, one in load(arguments.peers, "fill.py").items() if name in PEERS}
     if arguments.pictures:
         draw(arguments.scenes, peers)
     print_tables(arguments.scenes, peers, arguments.seed)

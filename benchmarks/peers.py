@@ -1,0 +1,54 @@
+"""Simple rivals for the benchmarks of quality, which need no more libraries than rspca does.
+
+An outside folder of peers may stand in for them, and add stronger ones.
+"""
+
+import runpy
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from rasterio.fill import fillnodata
+from scipy import ndimage
+
+FAR = 5 * 1.4826  # five standard deviations, in median absolute deviations
+
+
+def load(folder, file):
+    """The peers by name: those of `file` in a folder, or else these."""
+    return runpy.run_path(str(folder / file)) if folder else globals()
+
+
+def median(band):
+    """True where a sample is far from its 3×3 median, by the spread of the whole band."""
+    distance = np.abs(band - ndimage.median_filter(band, 3))
+    return distance > FAR * np.median(distance)
+
+
+def hampel(band):
+    """The same, by the spread of each sample's own 3×3 window."""
+    windows = sliding_window_view(np.pad(band, 1, "reflect"), (3, 3))
+    middle = ndimage.median_filter(band, 3, mode="mirror")
+    spread = np.median(np.abs(windows - middle[..., None, None]), axis=(2, 3))
+    return np.abs(band - middle) > FAR * spread
+
+
+def gdal(band, hole):
+    return fillnodata(band.astype(np.float32), ~hole, max(band.shape))
+
+
+def regression(cube, hole, other):
+    """Each band predicted from all of another date's, with its error interpolated by GDAL."""
+    terms = np.concatenate([other, np.ones_like(other[:1])]).astype(float)
+    weights = np.linalg.lstsq(terms[:, ~hole].T, cube[:, ~hole].T.astype(float))[0]
+    predicted = np.tensordot(weights.T, terms, 1)
+    return predicted + [gdal(error, hole) for error in cube - predicted]
+
+
+def holes(shape, kind, seed):
+    """Slanted stripes that widen from 3 rows to 12, or blobs over 15% of the scene."""
+    rng = np.random.default_rng(seed)
+    if kind == "stripes":
+        rows, columns = np.indices(shape)
+        return (rows + columns // 7 + rng.integers(32)) % 32 < np.linspace(3, 12, shape[1])
+    field = ndimage.gaussian_filter(rng.normal(size=shape), 10)
+    return field > np.quantile(field, 0.85)
