@@ -45,10 +45,15 @@ def regression(cube, hole, other):
 
 
 def holes(shape, kind, seed):
-    """Slanted stripes that widen from 3 rows to 12, or blobs over 15% of the scene."""
-    rng = np.random.default_rng(seed)
+    """Slanted stripes that widen from 3 rows to 12, or blobs over 15% of the scene.
+
+    They keep off the rim, where missing data is a collar and no hole.
+    """
+    rng, inner = np.random.default_rng(seed), tuple(side - 8 for side in shape)
     if kind == "stripes":
-        rows, columns = np.indices(shape)
-        return (rows + columns // 7 + rng.integers(32)) % 32 < np.linspace(3, 12, shape[1])
-    field = ndimage.gaussian_filter(rng.normal(size=shape), 10)
-    return field > np.quantile(field, 0.85)
+        rows, columns = np.indices(inner)
+        hole = (rows + columns // 7 + rng.integers(32)) % 32 < np.linspace(3, 12, inner[1])
+    else:
+        field = ndimage.gaussian_filter(rng.normal(size=inner), 10)
+        hole = field > np.quantile(field, 0.85)
+    return np.pad(hole, 4)
