@@ -34,15 +34,18 @@ def texture(patches: Array, lag: int) -> Array:
 
 
 def relative_texture(textures: Array) -> Array:
-    """One number for each patch from (band, patch) textures, in which every band weighs the same.
+    """One number for each patch from (band, patch) textures, whatever the bands' units.
 
-    It is the mean over bands of texture / t, where t = Σ texture³ / Σ texture² is the texture of
-    the band's busy patches, however many calm ones there are. NaN counts as 0.
+    It is the harmonic mean over bands of texture / t, where t = Σ texture³ / Σ texture² is the
+    texture of the band's busy patches. That mean is low if any band is calm, as water is in the
+    infrared alone. Bands that are flat or missing in a patch are left out; without any, it is 0.
     """
     textures = np.nan_to_num(textures.astype(float), posinf=0)
     textures /= np.maximum(textures.max(axis=1, keepdims=True, initial=0), 1e-300)
     squares, cubes = ((textures**power).sum(axis=1, keepdims=True) for power in (2, 3))
-    return np.asarray((textures * squares / np.maximum(cubes, 1)).mean(axis=0))
+    live = textures > 1e-100
+    inverse = np.divide(cubes, textures * squares, out=np.zeros_like(textures), where=live)
+    return np.asarray(live.sum(axis=0) / np.maximum(inverse.sum(axis=0), 1e-300))
 
 
 def is_busy(textures: Array) -> Array:

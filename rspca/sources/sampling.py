@@ -146,7 +146,8 @@ def _search(source: Source, pixels: int) -> list[Window]:
 
     cells = np.random.default_rng(0).permutation(np.flatnonzero(held))
     roughness = relative_texture(textures.reshape(len(textures), -1)[:, cells])
-    classes = np.log2(np.clip(roughness, 2.0 ** (1 - _CLASSES), 1)).round()
+    roughness /= max(roughness.max(initial=0), 1e-300)
+    classes = np.log2(np.maximum(roughness, 2.0 ** (1 - _CLASSES))).round()
     turns = np.empty(len(cells))
     for members in (classes == one for one in np.unique(classes)):
         turns[members] = np.arange(members.sum())

@@ -118,7 +118,10 @@ def _with_whole_pixels(
         _threshold(whole.score[part], samples, limits.threshold) for part in (ended & sharp, others)
     )
     above = (whole.score >= random) & ~ended
-    garbles = _mostly_sharp(whole.spread[above]) and whole.are_random(others & above)
+    rough = _threshold(whole.score[others & ~whole.smooth(panel.model)], samples, limits.threshold)
+    garbles = (
+        rough < np.inf and _mostly_sharp(whole.spread[above]) and whole.are_random(others & above)
+    )
     least = min(limits.lone_threshold, np.inf if saturates else salt, random if garbles else np.inf)
     return replace(panel, pixel_threshold=least, garbles=garbles, saturates=saturates)
 

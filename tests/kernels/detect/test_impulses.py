@@ -112,6 +112,15 @@ def test_land_is_cleaned_alike_whatever_lies_around_it(around, side):
         assert flags.sum() == flags[part].sum()
 
 
+def test_land_is_cleaned_alike_in_real_sea(scenes):
+    cube = damage.load(scenes, "Sentinel-2, 10 m").data
+    land = cube[:, 300:600, 300:600]
+    land = plant(land, scatter(land.shape, 0.005), (1.5, 8))
+    scene, part = damage.surround(land, 2500, 1111, 333, cube[:, 1400:1900, 1400:1900])
+    flags, alone = detect(scene), detect(land)
+    assert (flags[part] != alone).sum() <= 0.02 * alone.sum()
+
+
 def test_noise_ratio_is_gaussian_unless_a_band_is_hit():
     values = np.random.default_rng(0).normal(1000, 10, (4, 100, 100))
     values[2, ::10, ::10] += 300
