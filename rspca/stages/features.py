@@ -122,6 +122,7 @@ class Features(Stage):
             if not len(images):
                 raise RspcaError("Basis images need at least two chips that differ.")
             run.outputs.whole(Images(images, names, run.source), self.basis_images)
+            run.engine.make_pass([run.engine.pending.pop()], "Writing")  # its own, as declared
         return images, np.pad(coordinates, [(0, 0), (0, self.components - len(images))])
 
 

@@ -65,6 +65,7 @@ def run(folder, stages, dry_run=False, **shared):
     st.booleans(),
 )
 @example([], [], [LAST[1]], [], False)
+@example([], [], [LAST[12]] * 2, [], False)
 @example(FIRST[2], ["refine"], [], SHARED[2:], False)
 @example(["detect"], [], LAST[9:10], SHARED[1:], False)
 def test_a_dry_run_gives_the_true_number_of_passes(folder, first, middle, last, options, batch):

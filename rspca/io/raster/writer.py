@@ -128,9 +128,11 @@ class Writer:
     def write(self, window: Window, encoded: Encoded) -> None:
         values, mask = encoded
         with self._guarded():
-            self._dataset.write(values, window=window.ranges)
+            # The mask first: making it reloads the TIFF's tags, which threads that are still
+            # compressing values would then read after they were freed.
             if mask is not None:
                 self._dataset.write_mask(mask, window=window.ranges)
+            self._dataset.write(values, window=window.ranges)
 
     def finish(self) -> None:
         with self._guarded(), _unplaced():
