@@ -1,12 +1,12 @@
 """Precision, recall and false alarms of `rspca clean` on real scenes, as Markdown tables.
 
-    python -m benchmarks.detection SCENES_DIR PEERS_DIR [--seeds N] [--pictures]
+    python -m benchmarks.detection [SCENES_DIR [PEERS_DIR]] [--seeds N] [--pictures]
 
-PEERS_DIR holds `fill.py`, with its median and Hampel tests.
+PEERS_DIR holds `fill.py`, with its median and Hampel tests. Without the folders, it takes the
+sample scenes and the tests of peers.py.
 """
 
 import argparse
-import runpy
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks import damage
 from benchmarks.damage import MULTISPECTRAL, accuracy, changed, impulses, salt_and_pepper
+from benchmarks.peers import load
 
 PINES = "AVIRIS, Indian Pines"
 # The noise, and the least move (in deviations) that counts toward recall.
@@ -100,7 +101,8 @@ def accuracy_rows(cubes, peers, seeds):
 
 
 def print_tables(folder, peers, seeds):
-    cubes = {name: damage.load(folder, name) for name in damage.SCENES | damage.HELD_OUT}
+    scenes = damage.at_hand(folder, damage.SCENES | damage.HELD_OUT)
+    cubes = {name: damage.load(folder, name) for name in scenes}
     methods = {"rspca": changed} | peers
     rows = (
         (name, *(1e5 * method(cube).sum() / cube.count() for method in methods.values()))
@@ -108,7 +110,8 @@ def print_tables(folder, peers, seeds):
     )
     damage.print_table(["changed per 100,000, with nothing added", *methods], rows)
 
-    for names in (damage.HELD_OUT, MULTISPECTRAL):
+    for group in (damage.HELD_OUT, MULTISPECTRAL):
+        names = damage.at_hand(folder, group)
         rows = accuracy_rows([middle(cubes[name]) for name in names], peers, seeds)
         damage.print_table(["precision / recall", *names], rows)
 
@@ -135,12 +138,12 @@ def draw(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("scenes", type=Path)
-    parser.add_argument("peers", type=Path)
+    parser.add_argument("scenes", type=Path, nargs="?")
+    parser.add_argument("peers", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--pictures", action="store_true", help="also redraw the manual's picture")
     arguments = parser.parse_args()
-    functions = runpy.run_path(str(arguments.peers / "fill.py"))
+    functions = load(arguments.peers, "fill.py")
     peers = {name: partial(by_band, functions[name.lower()]) for name in ("median", "Hampel")}
     if arguments.pictures:
         draw(arguments.scenes)

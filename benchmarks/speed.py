@@ -34,6 +34,8 @@ NAMES = {
     "numpy": "NumPy",
     "sklearn": "scikit-learn",
     "otb": "Orfeo ToolBox",
+    "mad": "Orfeo ToolBox's MAD",
+    "nspi": "NSPI",
     "daskml": "dask-ml",
     "rspca": "the plain command",
 }
