@@ -50,6 +50,41 @@ def is_collar(values: Array, valid: Array, fill: Array) -> bool:
         return False
     if is_marker(fill) and not same[:, image].any():
         return True
+    beside, texture = _edge(values, flat, image)
+    if not (beside.any() and texture.any()):
+        return usual and len(values) > 1
+    if not usual and np.mean(texture > 0) < VARIED:
+        return False
+    if _ends_in_step(values, fill, beside, texture):
+        return True
+    low, high = values[:, image].min(axis=1), values[:, image].max(axis=1)
+    foreign = usual or ((fill < low) | (fill > high)).all()
+    return bool(len(values) > 1 and foreign and same[:, beside].any(axis=0).mean() < 0.1)
+
+
+def ragged_bands(values: Array, valid: Array, fill: Array) -> list[int]:
+    """The bands in which a collar of zeros or a marker ends in a step, if each at its own place.
+
+    A scanner's bands start some pixels apart, so the pixels beside its collar lack some of them.
+    The arguments are those of `is_collar`. The list is empty where the bands end together.
+    """
+    same = values == fill[:, None, None]
+    flat = same.all(axis=0) & valid
+    beside = _edge(values[:1], flat, valid & ~flat)[0]
+    if (fill.any() and not is_marker(fill)) or not same[:, beside].any():
+        return []
+    stepped = [
+        band
+        for band, (plane, own) in enumerate(zip(values[:, None], same, strict=True))
+        if _ends_in_step(plane, fill[[band]], *_edge(plane, own & valid, ~own & valid))
+    ]
+    lacking = same[stepped][:, beside].any(axis=0)
+    return stepped if 2 * len(stepped) >= len(values) and lacking.mean() >= 0.5 else []
+
+
+def _edge(values: Array, flat: Array, image: Array) -> tuple[Array, Array]:
+    """The (y, x) pixels of the image that touch the flat area, and the differences between
+    neighbours in the image, summed over the bands."""
     beside, steps = np.zeros_like(flat), []
     for axis in (0, 1):
         cube = np.moveaxis(values, 1 + axis, 1).astype(float)
@@ -58,14 +93,11 @@ def is_collar(values: Array, valid: Array, fill: Array) -> bool:
         edge[:-1] |= data[:-1] & border[1:]
         pairs = data[1:] & data[:-1]
         steps.append(np.abs(cube[:, 1:][:, pairs] - cube[:, :-1][:, pairs]).sum(axis=0))
-    texture = np.concatenate(steps)
+    return beside, np.concatenate(steps)
+
+
+def _ends_in_step(values: Array, fill: Array, beside: Array, texture: Array) -> bool:
     if not (beside.any() and texture.any()):
-        return usual and len(values) > 1
-    if not usual and np.mean(texture > 0) < VARIED:
         return False
     jumps = np.abs(values[:, beside] - fill[:, None].astype(float)).sum(axis=0)
-    if np.median(jumps) > STEP * np.median(texture[texture > 0]):
-        return True
-    low, high = values[:, image].min(axis=1), values[:, image].max(axis=1)
-    foreign = usual or ((fill < low) | (fill > high)).all()
-    return bool(len(values) > 1 and foreign and same[:, beside].any(axis=0).mean() < 0.1)
+    return bool(np.median(jumps) > STEP * np.median(texture[texture > 0]))

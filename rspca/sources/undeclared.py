@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.undeclared import RUN, is_collar, zero_gaps
+from rspca.kernels.undeclared import RUN, is_collar, is_marker, ragged_bands, zero_gaps
 from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
 from rspca.sources.probes import scan
@@ -53,23 +53,29 @@ class ZeroGaps(Source):
 
 
 class Collar:
-    """The pixels of one value that can be reached from a scene's edge without crossing data."""
+    """The pixels of one value that can be reached from a scene's edge without crossing data.
 
-    def __init__(self, source: Source, fill: Array) -> None:
+    A marker such as −9999 is never data, so it need not be reached. In the `ragged` bands, the
+    collar goes on where other bands already hold data.
+    """
+
+    def __init__(self, source: Source, fill: Array, ragged: list[int]) -> None:
         from scipy import ndimage
 
-        self.fill, self.scene = fill, source.layout.grid.window
+        self.ragged, self.scene = bool(ragged), source.layout.grid.window
         self.cells: dict[Window, Array | bool] = {}  # packed flags, or True for a whole cell
-        inner = self.scene.grow(-1)
-        waiting = {cell: None for cell in self.scene.split(CELL, CELL) if cell.clip(inner) != cell}
+        inner, anywhere = self.scene.grow(-1), is_marker(fill)
+        cells = self.scene.split(CELL, CELL)
+        waiting = {cell: None for cell in cells if anywhere or cell.clip(inner) != cell}
         while waiting:
             cell = waiting.popitem()[0]
             reached = self.flags(cell.grow(1))
-            free = reached.copy()
-            free[1:-1, 1:-1] = ~_image(source.read(cell), fill)
+            free, block = reached.copy(), source.read(cell)
+            fringe = (block.values[ragged] == fill[ragged, None, None]).any(axis=0)
+            free[1:-1, 1:-1] = ~_image(block, fill) | fringe
             labels, count = ndimage.label(free)
             joined = np.zeros(count + 1, bool)
-            joined[labels[reached & free]] = True
+            joined[labels[free if anywhere else reached & free]] = True
             found = joined[labels[1:-1, 1:-1]]
             new = found & ~reached[1:-1, 1:-1]
             if new.any():
@@ -98,7 +104,8 @@ class Collared(Source):
 
     def __init__(self, parent: Source, collar: Collar, bands: Sequence[int]) -> None:
         self.parent, self.collar, self.bands = parent, collar, list(bands)
-        self.layout = replace(parent.layout, masked=True, work=parent.layout.work + 2)
+        work = parent.layout.work + 2 + 3 * len(self.bands) * collar.ragged
+        self.layout = replace(parent.layout, masked=True, work=work)
 
     def select(self, bands: Sequence[int]) -> Source:
         chosen = self.parent.select(bands)
@@ -109,13 +116,16 @@ class Collared(Source):
         block, kept = self.parent.read(window), ~self.collar.flags(window)[None]
         if kept.all():
             return block
+        if self.collar.ragged:
+            pairs = zip(block.values, self.layout.bands, strict=True)
+            kept = kept | ~np.stack([np.isin(plane, band.guessed) for plane, band in pairs])
         if len(self.bands) < len(block.values):
             kept = kept | ~np.isin(range(len(block.values)), self.bands)[:, None, None]
         return replace(block, mask=both(block.mask, kept))
 
 
-def collar_value(source: Source) -> Array | None:
-    """Each band's value in a border of one constant value, if the source has one.
+def find_border(source: Source) -> tuple[Array, list[int]] | None:
+    """Each band's value in a border of one constant value, and its ragged bands, if there is one.
 
     The border is looked for at the corners of the pixels that are not missing, so a frame of
     nodata around the scene makes no difference.
@@ -130,8 +140,9 @@ def collar_value(source: Source) -> Array | None:
             tried.add(key)
             edge = next(_corners(Reads(), source, fill, [end], [side]), (end, side, pixel))[2]
             block = source.read_around(edge, REACH)
-            if is_collar(block.values, _held(block), fill):
-                return fill
+            ragged = ragged_bands(block.values, _held(block), fill)
+            if ragged or is_collar(block.values, _held(block), fill):
+                return fill, ragged
     return None
 
 

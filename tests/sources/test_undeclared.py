@@ -42,12 +42,28 @@ def test_a_border_of_one_value_is_a_collar(shape, fill, bands, monkeypatch):
     assert_array_equal(missing(values), np.broadcast_to(COLLARS[shape], values.shape))
 
 
-def test_the_collars_value_stays_data_inside_the_image_unless_it_is_a_marker():
+@pytest.mark.parametrize("nodata", [None, np.nan, -7777])
+def test_the_collars_value_stays_data_inside_the_image_unless_it_is_a_marker(nodata):
     inside = (abs(X - 45) < 4) & (abs(Y - 30) < 4)
     for fill, expected in ((0, COLLARS["slanted"]), (-9999, COLLARS["slanted"] | inside)):
-        assert_array_equal(
-            missing(np.where(COLLARS["slanted"] | inside, fill, GROUND))[0], expected
-        )
+        values = np.where(COLLARS["slanted"] | inside, fill, GROUND).astype("float32")
+        assert_array_equal(missing(values, nodata=nodata)[0], expected)
+
+
+@pytest.mark.parametrize(("fill", "nodata"), [(0, None), (-9999, None), (-9999, -7777)])
+def test_each_band_of_a_scanner_has_its_own_edge(fill, nodata):
+    start = 2 * np.arange(6)[:, None, None] - Y // 4
+    collar = (X < 20 + start) | (X > 85 + start)
+    values = np.where(collar, fill, GROUND)
+    values[3, 30:40, 40:50] = 0
+    assert_array_equal(missing(values, nodata=nodata), collar)
+
+
+def test_dark_water_beside_a_collar_is_data():
+    values = GROUND.copy()
+    values[4:] = np.maximum(values[4:] * (X - 30) // 60, 0)
+    values[:, COLLARS["slanted"]] = 0
+    assert_array_equal(missing(values), np.broadcast_to(COLLARS["slanted"], values.shape))
 
 
 def rain(seed, frames):

@@ -15,7 +15,7 @@ from rspca.sources.probes import empty_bands, is_small
 from rspca.sources.source import Source
 from rspca.sources.stack import gather
 from rspca.sources.tags import CONTENT_TAG
-from rspca.sources.undeclared import Collar, Collared, ZeroGaps, collar_value
+from rspca.sources.undeclared import Collar, Collared, ZeroGaps, find_border
 
 _MOST_COLLARS = 3  # one inside another, as when a scene is padded twice
 
@@ -106,15 +106,16 @@ def with_collars(entries: Sequence[Entry]) -> list[Entry]:
             continue
         for _ in range(_MOST_COLLARS):
             source = layer_of([marked[place] for place in used], {})
-            if (fill := collar_value(source)) is None:
+            if (border := find_border(source)) is None:
                 break
+            fill, files = border[0], {entries[place].raster for place in used}
             # No data is −9999, so that is missing wherever it stands.
             everywhere = is_marker(fill) and set(source.layout.nodata) == {None}
-            collars = () if everywhere else (Collar(source, fill),)
+            collars = () if everywhere else (Collar(source, *border),)
             values = dict(zip(used, fill.tolist(), strict=True))
             for place in group:
                 entry, value = marked[place], values.get(place, fill[0].item())
-                nodata = value if everywhere and place in values else entry.band.nodata
+                nodata = value if everywhere and entry.raster in files else entry.band.nodata
                 entry = entry.but(nodata=nodata, guessed=(*entry.band.guessed, value))
                 marked[place] = replace(entry, collars=entry.collars + collars)
     return marked
@@ -128,7 +129,8 @@ def _is_ours(entry: Entry) -> bool:
 def _may_have_collar(entry: Entry) -> bool:
     raster = entry.raster
     photograph = raster.driver in ("JPEG", "PNG") and raster.layout.grid.transform is None
-    by_product = entry.band.nodata != raster.layout.nodata[entry.index]
+    nodata = entry.band.nodata
+    by_product = nodata != raster.layout.nodata[entry.index] and not (nodata and math.isnan(nodata))
     return not (photograph or by_product or _is_ours(entry))
 
 
