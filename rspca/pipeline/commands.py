@@ -109,10 +109,10 @@ class Command:
         try:
             return build_pipeline({"input": inputs, **shared, "stages": stages})
         except SettingError as error:
-            _, *inner = error.place
-            if error.place[0] != "stages":
+            if error.place[:1] != ("stages",):
                 raise
-            place = [steps[int(inner[0])].renamed.get(str(key), key) for key in inner[2:]]
+            step = steps[int(error.place[1])]
+            place = [step.renamed.get(str(key), key) for key in error.place[3:]]
             raise SettingError(tuple(place), error.problem) from None
 
     def _side_outputs(self, given: Given) -> dict[str, str]:

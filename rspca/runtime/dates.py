@@ -19,7 +19,7 @@ from rspca.sources.change import UNKNOWN, Normalized
 from rspca.sources.derived import Reads
 from rspca.sources.geometry import row_hectares, steps
 from rspca.sources.grid import Window
-from rspca.sources.pairs import common_sample, overlap, paired
+from rspca.sources.pairs import common_sample, overlap, paired, radiometry
 from rspca.sources.references import clear
 from rspca.sources.scene import Scene
 from rspca.sources.source import Source
@@ -92,8 +92,8 @@ def normalized(scene: Scene, other: Scene) -> Scene:
     """
     partners, found = np.array(partner_bands(scene, other)), compare(scene, other)
     layout, count = found.pair.layout, len(partners)
-    means = found.alteration.mean * layout.scales + layout.offsets
-    spreads = found.alteration.spread * np.abs(layout.scales)
+    every = list(range(len(layout.bands)))
+    means, spreads = radiometry(layout, other.grid, found.sample, found.alteration, every)
     own, theirs = spreads[:count], spreads[count + partners]
     gains = np.divide(theirs, own, out=np.ones(count), where=(own > 0) & (theirs > 0))
     offsets = means[count + partners] - gains * means[:count]

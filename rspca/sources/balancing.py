@@ -12,29 +12,32 @@ from rspca.kernels.fit.balance import Overlap, balance, unreached
 from rspca.sources.align import aligned
 from rspca.sources.geometry import footprint
 from rspca.sources.grid import Window
-from rspca.sources.pairs import common_sample, paired
+from rspca.sources.pairs import common_sample, paired, radiometry
 from rspca.sources.scene import Scene
 from rspca.sources.source import Source
 
 
 def balancing(
-    scenes: Sequence[Scene], windows: Sequence[Window], sources: Sequence[Source]
+    scenes: Sequence[Scene], windows: Sequence[Window], sources: Sequence[Source], used: list[int]
 ) -> Array:
     """(scene, 2, band): the gains and offsets that put each scene's physical values on the first's.
 
-    `windows` are the scenes' places on one grid, and `sources` their bands in one order.
+    `windows` are the scenes' places on one grid, and `sources` their bands in one order. The
+    `used` ones among these tell what did not change.
     """
     overlaps, bands = [], len(sources[0].layout.bands)
+    telling = [*used, *(bands + band for band in used)]
     for pair in combinations(range(len(scenes)), 2):
         if not windows[pair[0]].clip(windows[pair[1]]).size:
             continue
         one, other = (sources[number] for number in pair)
         both = paired(one, aligned(other, one.layout.grid))
         sample = common_sample(both, bands, footprint(other.layout.grid, one.layout.grid))
-        if found := fit_alteration(sample, bands):
-            scales, offsets = both.layout.scales, both.layout.offsets
-            means, spreads = found.centre * scales + offsets, found.spread * np.abs(scales)
-            pixels = sum(int(np.isfinite(cube).all(axis=0).sum()) for cube in sample)
+        if found := fit_alteration([cube[telling] for cube in sample], len(used)):
+            for cube in sample:  # both must show the same ground in the other bands too
+                cube[np.tile(np.isnan(cube[:bands] + cube[bands:]), (2, 1, 1))] = np.nan
+            means, spreads = radiometry(both.layout, other.layout.grid, sample, found, telling)
+            pixels = sum(int(np.isfinite(cube[used[0]]).sum()) for cube in sample)
             overlaps.append(Overlap(pair, pixels, means.reshape(2, -1), spreads.reshape(2, -1)))
     if apart := unreached(len(scenes), overlaps):
         raise RspcaError(

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rspca.errors import RspcaError
 from rspca.kernels import Array
-from rspca.sources.geometry import check_alignable, footprint
-from rspca.sources.grid import Window
+from rspca.kernels.fit.alteration import Alteration
+from rspca.kernels.fit.balance import in_squares
+from rspca.sources.geometry import check_alignable, footprint, window_on
+from rspca.sources.grid import Grid, Window
 from rspca.sources.scene import Scene
-from rspca.sources.source import Source
+from rspca.sources.source import Layout, Source
 from rspca.sources.stack import gather
 
 _SIDE = 48  # of the sample's windows
+_SQUARE = 12  # pixels a side; averages over these are blind to the blur of resampling
 _PIXELS = 160_000  # in a sample, unless
 _SAMPLES = 4_000_000  # it would hold more values than this
 _MOST_WINDOWS = 2000  # looked at in search of valid ground
@@ -57,3 +62,22 @@ def common_sample(pair: Source, split: int, within: Window) -> list[Array]:
             if (wanted := wanted - max(int(count), cube[0].size // 4)) <= 0:
                 break
     return cubes
+
+
+def radiometry(
+    pair: Layout, other: Grid, sample: Sequence[Array], alteration: Alteration, fitted: list[int]
+) -> tuple[Array, Array]:
+    """The physical mean and standard deviation of each band of a pair, on unchanged ground.
+
+    `alteration` was fitted to the `fitted` bands of the `sample`. `other` is the second scene's own
+    grid. Resampling lowers its deviations, which would pass for a gain, so where it was resampled
+    the averages of small squares stand in for pixels. An empty band has 0 for both.
+    """
+    side, parts = 1 if window_on(other, pair.grid) else _SQUARE, []
+    for cube in sample:
+        squares = in_squares(np.where(np.isfinite(cube[fitted]).all(axis=0), cube, np.nan), side)
+        parts.append(squares[:, alteration.unchanged(squares[fitted])])
+    ground = np.ma.masked_invalid(np.concatenate(parts, axis=1))
+    means, spreads = ground.mean(axis=1).filled(0), ground.std(axis=1).filled(0)
+    spreads[spreads < 1e-10 * np.abs(means)] = 0  # the rounding of a flat band's mean
+    return means * pair.scales + pair.offsets, spreads * np.abs(pair.scales)

@@ -99,7 +99,8 @@ class Delivery:
 
     def with_bands(self, bands: Sequence[Band]) -> Delivery:
         pairs = zip(self.entries, bands, strict=True)
-        return replace(self, entries=tuple(replace(entry, band=band) for entry, band in pairs))
+        entries = (one if one.band is band else replace(one, band=band) for one, band in pairs)
+        return replace(self, entries=tuple(entries))
 
     def noting(self, *notes: str) -> Delivery:
         return replace(self, notes=(*self.notes, *notes))

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from rspca.errors import RspcaError, listed
+from rspca.io.deliveries.delivery import NOT_LIGHT
 from rspca.io.locations import safe_name
 from rspca.io.opening.discovery import common_name
 from rspca.io.opening.tiles import twins
 from rspca.kernels import Array
 from rspca.sources.align import aligned
 from rspca.sources.flags import AnyOf
-from rspca.sources.geometry import extent, finest, window_on
+from rspca.sources.geometry import at_resolution, extent, finest, window_on
 from rspca.sources.grid import Grid, Window
 from rspca.sources.limits import check_size
 from rspca.sources.mosaic import Mosaic, MosaicFlags, Tile
@@ -25,7 +26,9 @@ LEAST_COVER = 0.02  # of a mosaic's grid; scenes that cover less are taken for u
 Places = list[list[tuple[int, int, int]]]
 
 
-def joined(scenes: Sequence[Scene], *, balance: bool = False, asked: bool = True) -> Scene:
+def joined(
+    scenes: Sequence[Scene], resolution: float | None, *, balance: bool, asked: bool
+) -> Scene:
     """The mosaic of scenes, on the pixels of the finest and with the metadata of the first.
 
     Unless it was `asked` for, scenes that lie far apart are refused.
@@ -50,9 +53,11 @@ def joined(scenes: Sequence[Scene], *, balance: bool = False, asked: bool = True
     if balance:
         from rspca.sources.balancing import balancing
 
-        used = [same for same in bands if not catalog[same[0][0]].left_out]
-        found = balancing(scenes, windows, [_picked(scenes, used, n) for n in range(len(scenes))])
-        gains = {same[0]: found[..., band] for band, same in enumerate(used)}
+        measured = [same for same in bands if catalog[same[0][0]].left_out not in NOT_LIGHT]
+        used = [at for at, same in enumerate(measured) if not catalog[same[0][0]].left_out]
+        sources = [_picked(scenes, measured, number) for number in range(len(scenes))]
+        found = balancing(scenes, windows, sources, used)
+        gains = {same[0]: found[..., band] for band, same in enumerate(measured)}
     layers: list[Mosaic] = []
     places: dict[tuple[int, int, int], tuple[int, int, int]] = {}
     for number in dict.fromkeys(same[0][1] for same in bands):
@@ -62,6 +67,8 @@ def joined(scenes: Sequence[Scene], *, balance: bool = False, asked: bool = True
         layers.append(_layer(scenes, own_bands, described, gains))
     for position, layer, at in places.values():
         catalog[position] = layers[layer].layout.bands[at]
+    if resolution is not None:
+        grid = at_resolution([grid, *(layer.layout.grid for layer in layers)], resolution, name)
     how = "evened out and joined" if balance else "joined"
     advice = "" if asked else " --no-mosaic stacks them as bands instead."
     note = f"{len(scenes)} scenes are {how} as a mosaic of {grid.width}×{grid.height} pixels."

@@ -93,18 +93,35 @@ def open_scene(
             ]
         if unscaled:
             deliveries = [_unscaled(delivery) for delivery in deliveries]
-        assembled = partial(
-            _scene, bands=bands, nodata=nodata, resolution=resolution, frames=frames
-        )
+        assembled = partial(_scene, bands=bands, nodata=nodata, frames=frames)
         if are_tiles(deliveries, join):
             tiles = [assembled(deliveries[:1])]
             # A band that holds data in one tile is not empty, whatever it holds in the others.
             sift = any(band.left_out == "empty" for band in tiles[0].catalog)
             tiles += [assembled([one], sift=sift) for one in deliveries[1:]]
-            scene = joined(tiles, balance=balance, asked=bool(join))
+            scene = joined(tiles, resolution, balance=balance, asked=bool(join))
         else:
-            scene = assembled(deliveries)
-    return _masked(scene, mask, mask_clouds)
+            scene = assembled(deliveries, resolution=resolution)
+    return _masked(_explained(scene), mask, mask_clouds)
+
+
+def _explained(scene: Scene) -> Scene:
+    """The scene with notes on the bands that are left out, and on the collars of the others."""
+    notes, reasons = [], dict[str, list[str]]()
+    for band in scene.catalog:
+        if band.left_out and band.left_out != _NOT_CHOSEN:
+            reasons.setdefault(band.left_out, []).append(band.name)
+    if reasons:
+        parts = (f"{listed(names)} ({reason})" for reason, names in reasons.items())
+        notes.append(f"Left out: {'; '.join(parts)}.")
+    used = (band for band in scene.catalog if not band.left_out)
+    if guessed := [f"{value:g}" for band in used for value in band.guessed]:
+        notes.append(
+            f"A border of {listed(dict.fromkeys(guessed), 3)} is taken as a collar, and is not "
+            f"filled. --nodata none keeps it as data; --nodata {guessed[0]} makes that value "
+            "missing everywhere."
+        )
+    return replace(scene, notes=(*scene.notes, *notes))
 
 
 def _masked(scene: Scene, mask: str | None, mask_clouds: bool) -> Scene:
@@ -133,8 +150,8 @@ def _scene(
     deliveries: list[Delivery],
     bands: Sequence[str] | None,
     nodata: float | Literal["none"] | None,
-    resolution: float | None,
     frames: bool,
+    resolution: float | None = None,
     sift: bool = True,
 ) -> Scene:
     """The deliveries' bands, stacked. With `sift`, empty ones are looked for and left out."""
@@ -171,7 +188,7 @@ def _scene(
     files += [file for entry in entries for flags, _ in entry.defects for file in flags.files]
     files += [file for delivery in deliveries for file in delivery.files]
     origins = dict.fromkeys(p.wavelength_origin for p in deliveries if p.wavelength_origin)
-    notes = _notes(deliveries, entries, used, grid)
+    notes = _notes(deliveries, used, grid)
     if defects or any(entry.band.saturated for entry in used):
         notes.append("Pixels flagged as saturated or defective stay out of the fit.")
     return Scene(
@@ -345,9 +362,7 @@ def _shared_tags(used: list[Entry], level: str | None) -> dict[str, str]:
     return {**tags, LEVEL_TAG: level} if level and level_in(tags) != level else tags
 
 
-def _notes(
-    deliveries: list[Delivery], entries: list[Entry], used: list[Entry], grid: Grid
-) -> list[str]:
+def _notes(deliveries: list[Delivery], used: list[Entry], grid: Grid) -> list[str]:
     notes = [note for delivery in deliveries for note in delivery.notes]
     notes += [
         f"Scale and offset come from {delivery.scaling_origin}."
@@ -355,19 +370,6 @@ def _notes(
         if delivery.scaling_origin and any(band.scale != 1 for band in delivery.bands)
     ]
     notes += [note for entry in used for note in entry.raster.notes]
-    reasons: dict[str, list[str]] = {}
-    for band in (entry.band for entry in entries):
-        if band.left_out and band.left_out != _NOT_CHOSEN:
-            reasons.setdefault(band.left_out, []).append(band.name)
-    if reasons:
-        parts = (f"{listed(names)} ({reason})" for reason, names in reasons.items())
-        notes.append(f"Left out: {'; '.join(parts)}.")
-    if guessed := [f"{value:g}" for entry in used for value in entry.band.guessed]:
-        notes.append(
-            f"A border of {listed(dict.fromkeys(guessed), 3)} is taken as a collar, and is not "
-            f"filled. --nodata none keeps it as data; --nodata {guessed[0]} makes that value "
-            "missing everywhere."
-        )
     if any(e.band.nodata == 0 != e.raster.layout.nodata[e.index] for e in used):
         notes.append("0 is taken as missing; --nodata none keeps it.")
     if len({delivery.level for delivery in deliveries} - {None}) > 1:

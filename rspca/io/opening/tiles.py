@@ -1,5 +1,6 @@
 """Whether several inputs are tiles of one scene, and which of their bands are the same."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -30,17 +31,37 @@ def are_tiles(deliveries: Sequence[Delivery], mosaic: bool | None) -> bool:
 
 
 def twins(bands: Sequence[Band], others: Sequence[Band]) -> list[int | None]:
-    """For each band, the place of the same one among `others`: by name, else by position."""
-    names = {other.name.casefold(): place for place, other in enumerate(others) if other.described}
+    """For each band, the place of the same one among `others`.
+
+    That has its name, else its position, else is the only one at its wavelength. Wavelengths have
+    the last word, because B4 is near-infrared on Landsat 7 and red on Landsat 8.
+    """
+    names, other_names = [b.name.casefold() for b in bands], [b.name.casefold() for b in others]
+    if not set(names) & set(other_names):
+        names, other_names = _own_words(names), _own_words(other_names)
+    places = {name: place for place, name in enumerate(other_names) if others[place].described}
+
+    def agree(band: Band, other: Band) -> bool | None:
+        if band.wavelength and other.wavelength:
+            return abs(other.wavelength / band.wavelength - 1) < SAME_WAVELENGTH
+        return None
 
     def twin(place: int, band: Band) -> int | None:
-        named = band.described and band.name.casefold() in names
-        if not named and len(bands) != len(others):
-            return None
-        place = names[band.name.casefold()] if named else place
-        other = others[place]
-        if band.wavelength and other.wavelength:
-            return place if abs(other.wavelength / band.wavelength - 1) < SAME_WAVELENGTH else None
-        return place if named or not (band.described and other.described) else None
+        named = places.get(names[place]) if band.described else None
+        if named is not None and agree(band, others[named]) is not False:
+            return named
+        if len(bands) == len(others):
+            same = agree(band, others[place])
+            if same or (same is None and not (band.described and others[place].described)):
+                return place
+        near = [at for at, other in enumerate(others) if agree(band, other)]
+        return near[0] if len(near) == 1 else None
 
     return [twin(place, band) for place, band in enumerate(bands)]
+
+
+def _own_words(names: list[str]) -> list[str]:
+    """Names without the words that all have, such as the tile in "west_dem" and "west_slope"."""
+    words = [re.split(r"[_. -]+", name) for name in names]
+    shared = set.intersection(*map(set, words)) if len(words) > 1 else set()
+    return [" ".join(word for word in own if word not in shared) for own in words]

@@ -30,6 +30,7 @@ _MOST_ROUNDS = 30
 _SETTLED = 1e-3
 _LAG = 3  # pixels; detail is compared at this scale, which forgives a small shift
 _LEAST_LIKENESS = 0.07  # unrelated scenes reach about 0.02, and summer against winter 0.3
+_CHANCE = 1e-6  # that unchanged ground is taken for changed
 _NEGLIGIBLE = 0.03  # of a band's deviation
 
 
@@ -40,12 +41,15 @@ class Alteration:
     centre: Array  # (band,)
     weights: Array  # (variate, band)
     correlations: Array  # ρ, falling
-    mean: Array  # (band,), of the ground that did not change
-    spread: Array  # its standard deviation
 
     def variates(self, values: Array, valid: Array | None) -> Array:
         """(variate, y, x) float32 of (band, y, x) values; NaN where not `valid` (y, x)."""
         return project(values, valid, self.centre, self.weights, np.zeros(len(self.weights)))
+
+    def unchanged(self, values: Array) -> Array:
+        """(y, x), True where (band, y, x) values are all there and show no change."""
+        limit = special.chdtri(len(self.weights), _CHANCE)
+        return np.square(self.variates(values, None)).sum(axis=0) < limit
 
 
 def fit_alteration(samples: Sequence[Array], split: int) -> Alteration | None:
@@ -78,13 +82,12 @@ def fit_alteration(samples: Sequence[Array], split: int) -> Alteration | None:
         before = np.log(1 - correlations)
         trust = special.chdtrc(len(weights), np.square(weights @ centred).sum(axis=0)) + 1e-30
     weights = _balanced(weights, correlations, centred, first)
-    unchanged = np.square(weights @ centred).sum(axis=0) < special.chdtri(len(weights), 1e-6)
+    unchanged = np.square(weights @ centred).sum(axis=0) < special.chdtri(len(weights), _CHANCE)
     mean, spread, weights = pixels @ share, pixels[:, unchanged].std(axis=1), weights @ reduce
     # A variate rises where the later date's band that counts most in it rises.
     leading = split + np.abs(weights * spread)[:, split:].argmax(axis=1)
     weights *= np.sign(weights[range(len(weights)), leading])[:, None]
-    typical = centre + pixels[:, unchanged].mean(axis=1)
-    return Alteration(centre + mean, weights, correlations, typical, spread)
+    return Alteration(centre + mean, weights, correlations)
 
 
 def _balanced(weights: Array, correlations: Array, centred: Array, first: int) -> Array:

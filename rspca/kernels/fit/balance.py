@@ -17,6 +17,15 @@ class Overlap(NamedTuple):
     spreads: Array  # (2, band): standard deviations
 
 
+def in_squares(cube: Array, side: int) -> Array:
+    """(band, y, x) values averaged in squares of `side` pixels, leaving out NaN."""
+    held = np.isfinite(cube)
+    sums = np.stack([np.where(held, cube, 0), held])
+    for axis in (2, 3):
+        sums = np.add.reduceat(sums, range(0, sums.shape[axis], side), axis=axis)
+    return sums[0] / np.where(sums[1] > 0, sums[1], np.nan)
+
+
 def unreached(count: int, overlaps: Sequence[Overlap]) -> list[int]:
     """The scenes that no chain of overlaps joins to the first."""
     reached = {0}

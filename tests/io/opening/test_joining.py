@@ -171,6 +171,76 @@ def test_what_cannot_be_joined_gets_one_message(tmp_path):
     assert "no geotransform" in refusal("mosaic", first, plain, "-o", out)
 
 
+def halves(folder, west, east, west_profile=None, **profile):
+    first = tile(folder / "w.tif", west[..., :120], 0, 0, **(west_profile or profile))
+    return first, tile(folder / "e.tif", east[..., 84:], 0, 84, **profile)
+
+
+def test_bands_are_paired_by_wavelength_whatever_their_names(tmp_path):
+    order, west = [2, 0, 1], {"wavelengths": ETM[:3], "names": ["B1", "B2", "B3"]}
+    east = {"wavelengths": [ETM[band] for band in order], "names": ["B2", "B3", "B4"]}
+    summary(
+        "mosaic",
+        *halves(tmp_path, GROUND[:3], GROUND[order], west, **east),
+        "-o",
+        tmp_path / "m.tif",
+    )
+    assert_array_equal(read(tmp_path / "m.tif"), GROUND[:3])
+
+
+@pytest.mark.parametrize("name", ["{tile}_{band}.tif", "{band}_{tile}.tif"])
+def test_tiles_may_be_files_named_after_their_tile_and_band(name, tmp_path):
+    for band, plane in zip(("dem", "rain", "slope"), GROUND[:3, None], strict=True):
+        tile(tmp_path / name.format(tile="west", band=band), plane[..., :120], 0, 0)
+        tile(tmp_path / name.format(tile="east", band=band), plane[..., 84:], 0, 84)
+    assert_array_equal(physical(open_scene(sorted(tmp_path.iterdir())).source), GROUND[:3])
+
+
+def test_a_band_that_only_the_first_tile_lacks_is_not_said_to_be_left_out(tmp_path):
+    west = GROUND * (np.arange(6) != 2)[:, None, None].astype("uint16")
+    scene = open_scene(halves(tmp_path, west, GROUND, nodata=0))
+    assert len(scene.used) == 6 and not any("Left out" in note for note in scene.notes)
+
+
+def test_a_marker_in_a_thermal_band_covers_no_other_tile(tmp_path):
+    west = GROUND.astype("int16")
+    west[..., 100:] = -9999
+    files = halves(tmp_path, west, GROUND.astype("int16"), wavelengths=(*ETM[:5], 11450))
+    summary("mosaic", *files, "-o", tmp_path / "m.tif")
+    assert_array_equal(read(tmp_path / "m.tif"), GROUND)
+
+
+def test_resolution_applies_to_the_mosaic_whichever_tile_is_first(tmp_path):
+    files = halves(tmp_path, GROUND, GROUND)
+    files = (files[1], tile(tmp_path / "sliver.tif", GROUND[..., :3], 0, 0), files[0])
+    found = open_scene(files, resolution=80)
+    expected = open_scene([write_scene(tmp_path / "whole.tif", GROUND)], resolution=80)
+    assert found.grid == expected.grid
+    assert_array_equal(physical(found.source), physical(expected.source))
+
+
+def test_opposite_switches_get_one_message(tmp_path):
+    words = "pca", OLINDA, "--balance", "--no-mosaic", "-o", tmp_path / "m.tif"
+    assert "cannot go with" in refusal(*words)
+
+
+def test_balance_evens_out_the_bands_that_are_left_out(tmp_path):
+    ground = GROUND.astype("float32")
+    files = halves(tmp_path, ground, 1.2 * ground + 3, wavelengths=(*ETM[:5], 11450))
+    summary("mosaic", *files, "--balance", "-o", tmp_path / "m.tif")
+    assert_allclose(read(tmp_path / "m.tif"), GROUND, atol=1e-3)
+
+
+def test_the_blur_of_resampling_is_not_taken_for_a_gain(tmp_path):
+    ground = GROUND.astype("float32")
+    coarse = ground[..., 84:].reshape(6, 80, 2, 58, 2).mean(axis=(2, 4))
+    west = tile(tmp_path / "w.tif", ground[..., :120], 0, 0)
+    plain = open_scene([west, tile(tmp_path / "a.tif", coarse, 0, 84, 2)])
+    evened = open_scene([west, tile(tmp_path / "b.tif", 1.3 * coarse + 5, 0, 84, 2)], balance=True)
+    error = (physical(evened.source) - physical(plain.source))[..., 120:]
+    assert (np.sqrt(np.square(error).mean(axis=(1, 2))) < 0.03 * GROUND.std(axis=(1, 2))).all()
+
+
 @pytest.mark.parametrize("altered", [{1}, {1, 2, 3}])
 def test_balance_restores_altered_tiles(altered, tmp_path):
     def change(number, part):
