@@ -53,7 +53,7 @@ def test_the_collars_value_stays_data_inside_the_image_unless_it_is_a_marker(nod
 @pytest.mark.parametrize(("fill", "nodata"), [(0, None), (-9999, None), (-9999, -7777)])
 def test_each_band_of_a_scanner_has_its_own_edge(fill, nodata):
     start = 2 * np.arange(6)[:, None, None] - Y // 4
-    collar = (X < 20 + start) | (X > 85 + start)
+    collar = (20 + start > X) | (85 + start < X)
     values = np.where(collar, fill, GROUND)
     values[3, 30:40, 40:50] = 0
     assert_array_equal(missing(values, nodata=nodata), collar)
