@@ -27,7 +27,11 @@ Places = list[list[tuple[int, int, int]]]
 
 
 def joined(
-    scenes: Sequence[Scene], resolution: float | None, *, balance: bool, asked: bool
+    scenes: Sequence[Scene],
+    resolution: float | None = None,
+    *,
+    balance: bool = False,
+    asked: bool = True,
 ) -> Scene:
     """The mosaic of scenes, on the pixels of the finest and with the metadata of the first.
 
