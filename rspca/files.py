@@ -14,6 +14,7 @@ from rspca.errors import RspcaError
 SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 
 _temporary: set[Path] = set()
+prefix = ".rspca-"  # of hidden names; a worker process adds a mark, to find what it leaves
 
 
 def temporary_folder(parent: Path, private: bool = False) -> Path:
@@ -36,7 +37,7 @@ def remove_temporary_folders(*folders: Path) -> None:
 
 
 def _hidden_name(parent: Path) -> Path:
-    return parent / f".rspca-{secrets.token_hex(6)}"
+    return parent / f"{prefix}{secrets.token_hex(6)}"
 
 
 def file_state(file: Path) -> list[int] | None:

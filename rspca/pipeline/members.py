@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from rspca.engine.progress import Progress
+from rspca.engine.progress import Progress, no_progress
 from rspca.errors import RspcaError
 from rspca.files import Staging, file_state
 from rspca.io.versions import version_of
@@ -21,6 +21,8 @@ from rspca.runtime.matching import partners
 from rspca.runtime.run import Run
 from rspca.runtime.scenes import Pool
 from rspca.sources.scene import Scene
+
+Opened = dict[Hashable, list[Scene]]
 
 
 def pooled(scenes: dict[str, Pipeline], errors: dict[str, str]) -> tuple[Pool, str]:
@@ -41,14 +43,20 @@ def pooled(scenes: dict[str, Pipeline], errors: dict[str, str]) -> tuple[Pool, s
     return Pool(members), digest_of(versions)
 
 
-def _versions(single: Pipeline, opened: dict[Hashable, list[Scene]]) -> list[Any]:
+def _versions(single: Pipeline, opened: Opened) -> list[Any]:
     read = [file_state(file) for scene in chain(*opened.values()) for file in scene.files]
     return [*read, *map(version_of, (*(single.input or ()), *single.side_inputs))]
 
 
-def run_here(single: Pipeline, receipt: Receipt, progress: Progress, pool: Pool | None) -> Summary:
+def run_here(
+    single: Pipeline,
+    receipt: Receipt,
+    progress: Progress,
+    pool: Pool | None,
+    opened: Opened | None = None,
+) -> Summary:
     """Run one scene, unless its receipt shows that the very same run wrote the files now there."""
-    opened = open_for(single)
+    opened = opened or open_for(single)
     digest = digest_of(receipt.settings, _versions(single, opened))
     if digest == receipt.finished:
         return receipt.skipped
@@ -60,30 +68,48 @@ def run_here(single: Pipeline, receipt: Receipt, progress: Progress, pool: Pool 
     return run_scene(single, progress, write_receipt, opened=opened, pool=pool, staging=staging)
 
 
-def run_away(
-    pool: Pool | None, single: Pipeline, settings: str, finished: str | None, largest: int
-) -> Parcel | None:
-    """On a worker: the outputs of a scene, for the caller to write.
+def run_nearby(
+    pool: Pool | None, again: bool, single: Pipeline, receipt: Receipt, largest: int
+) -> Summary | None:
+    """In a worker process, `again` if another died on this scene.
 
     None if the scene has more than `largest` bytes, or fails within its share of the memory.
     """
     opened = open_for(single)
+    if _size(opened) > largest:
+        return None
+    if again:
+        receipt.read()
+    try:
+        return run_here(
+            single.model_copy(update={"workers": 1}), receipt, no_progress, pool, opened
+        )
+    except RspcaError:
+        if single.memory:
+            return None
+        raise
+
+
+def run_away(
+    pool: Pool | None, single: Pipeline, settings: str, finished: str | None, largest: int
+) -> Parcel | None:
+    """On a cluster: a scene's outputs, for the caller to write; None beyond `largest` bytes."""
+    opened = open_for(single)
     digest = digest_of(settings, _versions(single, opened))
     if digest == finished:
         return Parcel(digest)
-    layouts = [scene.complete.layout for scene in chain(*opened.values())]
-    if sum(one.grid.window.size * len(one.bands) * one.dtype.itemsize for one in layouts) > largest:
+    if _size(opened) > largest:
         return None
     with tempfile.TemporaryDirectory(prefix="rspca-") as folder:
         staging = _Packing(Path(folder))
         own = single.model_copy(update={"workers": 1, "scheduler": None, "scratch": folder})
-        try:
-            summary = run_scene(own, opened=opened, pool=pool, staging=staging)
-        except RspcaError:
-            if single.memory:
-                return None
-            raise
+        summary = run_scene(own, opened=opened, pool=pool, staging=staging)
     return Parcel(digest, summary, staging.files, staging.inputs)
+
+
+def _size(opened: Opened) -> int:
+    layouts = (scene.complete.layout for scene in chain(*opened.values()))
+    return sum(one.grid.window.size * len(one.bands) * one.dtype.itemsize for one in layouts)
 
 
 class _Packing(Staging):

@@ -1,7 +1,7 @@
-"""Small scenes side by side: workers compute them, and only the calling process writes.
+"""Small scenes side by side, in worker processes or on a cluster.
 
-So a worker needs no access to the outputs, and one that is killed leaves nothing half done. The
-caller loads no heavy library for this, and the workers start at once.
+A cluster's workers send their outputs back, so they need no access to the folder. The caller loads
+no heavy library for any of this, and the workers start at once.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import cycle
@@ -43,6 +43,7 @@ class Parcel(NamedTuple):
 
 Member = tuple[str, Pipeline, Receipt]
 Outcome = Callable[[], dict[str, Any] | None]
+Send = Callable[[Pipeline, Receipt], Outcome]
 
 
 def side_by_side(
@@ -50,13 +51,16 @@ def side_by_side(
 ) -> Generator[tuple[str, Outcome], None, None]:
     """Each scene's name, and what writes its outputs and gives its summary or raises its error.
 
-    That gives None for a scene that the caller had better run itself.
+    The caller runs the scenes that are passed over, or for which that gives None.
     """
-    with _workers(pipeline, len(members), pool) as (send, queued):
+    workers = (
+        _cluster(pipeline, pool) if pipeline.scheduler else _processes(pipeline, members, pool)
+    )
+    with workers as (send, queued):
         waiting: deque[tuple[str, Outcome]] = deque()
         for name, single, receipt in members:
-            wait = send(single, receipt) if queued and _is_free(single, receipt) else lambda: None
-            waiting.append((name, partial(_unpacked, wait, single, receipt)))
+            if queued and _is_free(single, receipt):
+                waiting.append((name, send(single, receipt)))
             if len(waiting) > queued:
                 yield waiting.popleft()
         yield from waiting
@@ -73,46 +77,47 @@ def _is_free(single: Pipeline, receipt: Receipt) -> bool:
 
 
 @contextmanager
-def _workers(pipeline: Pipeline, scenes: int, pool: Any) -> Iterator[tuple[Any, int]]:
-    """Yields what sends off a scene, and how many to keep sent: none if workers gain nothing."""
-    with ExitStack() as exits:
-        if pipeline.scheduler:
-            cluster = exits.enter_context(connected(pipeline.scheduler))
-            seats = cluster.seats()
-            shared = pool and cluster.submit(pickle.loads, pickle.dumps(pool))
-            # Left to itself, the scheduler would send every scene to the worker that has the pool.
-            turns = cycle(seats if pool and seats else [None])
+def _cluster(pipeline: Pipeline, pool: Any) -> Iterator[tuple[Send, int]]:
+    """Yields what sends off a scene, and how many to keep sent."""
+    with connected(pipeline.scheduler or "") as cluster:
+        seats = cluster.seats()
+        shared = pool and cluster.submit(pickle.loads, pickle.dumps(pool))
+        # Left to itself, the scheduler would send every scene to the worker that has the pool.
+        turns = cycle(seats if pool and seats else [None])
 
-            def send(single: Pipeline, receipt: Receipt) -> Callable[[], Any]:
-                own = (single.with_inputs(absolute), receipt.settings, receipt.finished)
-                task = partial(_run_away, largest=LARGEST_ON_A_CLUSTER)
-                return partial(cluster.result, cluster.submit(task, shared, *own, seat=next(turns)))
+        def send(single: Pipeline, receipt: Receipt) -> Outcome:
+            own = single.with_inputs(absolute), receipt.settings, receipt.finished
+            task = partial(_on_worker, "run_away", largest=LARGEST_ON_A_CLUSTER)
+            future = cluster.submit(task, shared, *own, seat=next(turns))
+            return partial(_unpacked, partial(cluster.result, future), single, receipt)
 
-            yield send, 4 * (pipeline.workers or len(seats) or 1)
-            return
-        memory = (pipeline.memory or machine_memory() // 2 or 4 * 10**9) - CALLER_BYTES
-        room = (
-            pipeline.workers
-            if pipeline.workers and not pipeline.memory
-            else memory // PROCESS_BYTES
-        )
-        count = min(pipeline.workers or cores(), scenes // FEWEST, room)
-        if count < 2:
-            yield None, 0
-            return
-        processes = exits.enter_context(Processes(count, pool, pipeline.scratch))
-        share = {"memory": pipeline.memory and memory // count}
-
-        def start(single: Pipeline, receipt: Receipt) -> Callable[[], Any]:
-            own = (single.model_copy(update=share), receipt.settings, receipt.finished)
-            return processes.submit(partial(_run_away, largest=LARGEST_HERE), *own)
-
-        yield start, 2 * count + 1
+        yield send, 4 * (pipeline.workers or len(seats) or 1)
 
 
-def _run_away(pool: Any, *member: Any, largest: int) -> Parcel | None:
-    # Imported on the worker alone, since it loads every library.
-    return import_module("rspca.pipeline.members").run_away(pool, *member, largest)
+@contextmanager
+def _processes(
+    pipeline: Pipeline, members: Sequence[Member], pool: Any
+) -> Iterator[tuple[Send, int]]:
+    """Likewise; none are to be sent if processes would gain nothing."""
+    memory = (pipeline.memory or machine_memory() // 2 or 4 * 10**9) - CALLER_BYTES
+    count = min(pipeline.workers or cores(), len(members) // FEWEST)
+    if pipeline.memory or not pipeline.workers:
+        count = min(count, memory // PROCESS_BYTES)
+    folders = {Path(output).parent for _, single, _ in members for output in single.outputs}
+    folders |= {Path(pipeline.scratch)} if pipeline.scratch else set()
+    with Processes(max(count, 1), pool if count > 1 else None, folders) as processes:
+
+        def send(single: Pipeline, receipt: Receipt) -> Outcome:
+            own = single.model_copy(update={"memory": pipeline.memory and memory // count})
+            task = partial(_on_worker, "run_nearby", largest=LARGEST_HERE)
+            return processes.submit(task, own, receipt)
+
+        yield send, len(members) * (count > 1)
+
+
+def _on_worker(name: str, *arguments: Any, largest: int) -> Any:
+    # Imported there alone, since it loads every library.
+    return getattr(import_module("rspca.pipeline.members"), name)(*arguments, largest)
 
 
 def _unpacked(

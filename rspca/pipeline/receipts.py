@@ -29,13 +29,16 @@ class Receipt:
         self.outputs, first = single.outputs, Path(single.outputs[0])
         self.file = first.parent / RECEIPTS / f"{first.name}.json"
         self.settings = digest_of(__version__, _portable(single), shared)
-        self._digest, self._summary, self.intact = None, {}, list[Path]()
+        self._digest, self._summary, self.intact = None, dict[str, Any](), list[Path]()
         if single.resume:
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                kept = json.loads(self.file.read_text(encoding="ascii"))
-                pairs = zip(map(Path, self.outputs), kept["outputs"], strict=True)
-                self._digest, self._summary = kept["digest"], kept["summary"]
-                self.intact = [path for path, state in pairs if file_state(path) == state]
+            self.read()
+
+    def read(self) -> None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            kept = json.loads(self.file.read_text(encoding="ascii"))
+            pairs = zip(map(Path, self.outputs), kept["outputs"], strict=True)
+            self._digest, self._summary = kept["digest"], kept["summary"]
+            self.intact = [path for path, state in pairs if file_state(path) == state]
 
     @property
     def finished(self) -> str | None:

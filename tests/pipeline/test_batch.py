@@ -11,7 +11,7 @@ import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rspca.engine.processes import Processes
-from rspca.pipeline import parcels
+from rspca.pipeline import members, parcels
 from rspca.pipeline.batch import BatchError, run_pipeline
 from rspca.pipeline.loading import load_pipeline
 from tests.running import RSPCA, invoke, summary
@@ -100,10 +100,8 @@ def test_workers_give_what_one_process_gives(where, batch, tmp_path, request, mo
         cluster = request.getfixturevalue("cluster")
         options = {"scheduler": cluster.scheduler_address}
         started = [worker.process.process._process for worker in cluster.workers.values()]
-    unpacked, unpack = [], parcels._unpacked
-    monkeypatch.setattr(
-        parcels, "_unpacked", lambda *a: unpacked.append(unpack(*a)) or unpacked[-1]
-    )
+    here, run_here = [], members.run_here
+    monkeypatch.setattr(members, "run_here", lambda *a: here.append(a[0].input) or run_here(*a))
 
     def run(kill=False, **options):
         scenes = iter(range(12))
@@ -117,7 +115,7 @@ def test_workers_give_what_one_process_gives(where, batch, tmp_path, request, mo
         return error.value.summary
 
     found = run(kill=True, **options)
-    assert sum(summary is not None for summary in unpacked) == 9
+    assert here == [("in/s0.tif",), ("in/s5.tif",)]  # the one that fits, and the large one
     expected = run(workers=1, output_dir="alone")
     assert [one["bands"] for one in found["scenes"]] == [one["bands"] for one in expected["scenes"]]
     assert (
