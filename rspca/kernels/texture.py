@@ -48,11 +48,16 @@ def relative_texture(textures: Array) -> Array:
     return np.asarray(live.sum(axis=0) / np.maximum(inverse.sum(axis=0), 1e-300))
 
 
-def is_busy(textures: Array) -> Array:
-    """Which patches, by their (band, patch) textures, are not far calmer than the busy ones."""
-    if count := textures.shape[1]:
-        # The few roughest may be broken data, and must not make all the rest look calm.
-        textures = np.nan_to_num(textures, posinf=0)
-        textures = np.minimum(textures, np.sort(textures)[:, -1 - min(count // 4, 3), None])
+def is_busy(textures: Array, least: int) -> Array:
+    """Which patches, by their (band, patch) textures, are not far calmer than the busy ones.
+
+    The `least` roughest always are.
+    """
+    if not (count := textures.shape[1]):
+        return np.zeros(0, bool)
+    # The few roughest may be broken data, and must not make all the rest look calm.
+    textures = np.nan_to_num(textures, posinf=0)
+    textures = np.minimum(textures, np.sort(textures)[:, -1 - min(count // 4, 3), None])
     roughness = relative_texture(textures)
-    return np.asarray(roughness >= _CALM * min(roughness.max(initial=0), 1))
+    ranked = np.sort(roughness)
+    return np.asarray(roughness >= min(_CALM * min(ranked[-1], 1), ranked[-min(least, count)]))

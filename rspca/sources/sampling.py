@@ -67,7 +67,7 @@ def textured_tiles(source: Source, side: int, pixels: int) -> list[Block]:
     ]
     bands = _probed_bands(source.layout)
     textures = np.stack([texture(_thinned(tile, bands), _STRIDE) for tile in tiles], axis=1)
-    tiles = [tiles[at] for at in np.flatnonzero(is_busy(textures))]
+    tiles = [tiles[at] for at in np.flatnonzero(is_busy(textures, least=2))]
     count = min(max(round(pixels * len(tiles) / sum(t.window.size for t in tiles)), 1), len(tiles))
     return [tiles[(2 * step + 1) * len(tiles) // (2 * count)] for step in range(count)]
 

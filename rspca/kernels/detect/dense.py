@@ -12,7 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
 from rspca.kernels.detect.sample import Sample
+from rspca.kernels.detect.stuck import find_stuck, level_step, stuck_values
 from rspca.kernels.detect.tuning import (
+    CERTAIN,
     CLUSTERED,
     DENSE_HEIGHT,
     DENSE_NOISE,
@@ -20,25 +22,23 @@ from rspca.kernels.detect.tuning import (
     DENSE_SHARE,
     DENSE_SUPPORT,
     DENSE_VALLEY,
+    FEWEST_FOR_SHARE,
     FIT_PIXELS,
-    LONE_THRESHOLD,
-    STUCK_SHARE,
 )
 from rspca.kernels.texture import as_floats
 
 HALO = 2
 _SIDE = 2 * HALO + 1
 _CENTRE = _SIDE**2 // 2
-_FEWEST = 200  # samples that a share can be told from
 _STRIP_PIXELS = 1 << 13
 _LARGEST = 1e9  # in scales; keeps fourth powers within float32
 
 
 @dataclass(frozen=True)
 class DenseNoise:
-    """The stuck values and dense impulses of a scene. They score `LONE_THRESHOLD` or more."""
+    """The stuck values and dense impulses of a scene. They score `CERTAIN` or more."""
 
-    stuck: dict[int, tuple[float, ...]]  # by band, the values that only salt and pepper take
+    stuck: dict[int, dict[float, float]]  # see `stuck_values`
     bands: tuple[DenseBand, ...] = ()
 
     def find(
@@ -49,14 +49,15 @@ class DenseNoise:
         if not (self.stuck or self.bands):
             return found, valid
         valid = np.ones(values.shape, bool) if valid is None else np.array(valid, order="C")
-        for band, marks in self.stuck.items():
-            at = np.nonzero(np.isin(values[band], np.array(marks, values.dtype)) & valid[band])
-            found.append((np.full(len(at[0]), band), *at, np.full(len(at[0]), LONE_THRESHOLD)))
-            valid[band][at] = False
+        for band, shares in self.stuck.items():
+            for value, share in shares.items():
+                rows, cols = find_stuck(values[band], valid[band], value, share)
+                found.append((np.full(len(rows), band), rows, cols, np.full(len(rows), CERTAIN)))
+                valid[band, rows, cols] = False
         for model in self.bands:
             excess = model.errors(values, valid) / model.limit
             at = np.nonzero(excess > 1)
-            found.append((np.full(len(at[0]), model.band), *at, LONE_THRESHOLD * excess[at]))
+            found.append((np.full(len(at[0]), model.band), *at, CERTAIN * excess[at]))
             valid[model.band][at] = False
         return found, valid
 
@@ -64,52 +65,16 @@ class DenseNoise:
 def fit_noise(sample: Sample, bands: Array, lone_threshold: float) -> DenseNoise:
     """Find which of these bands have stuck values, and which have dense impulses besides.
 
-    A `lone_threshold` above its default asks for less to be taken, and so leaves both alone.
+    Both are left alone if `lone_threshold` is above their score.
     """
-    if lone_threshold > LONE_THRESHOLD:
+    if lone_threshold >= CERTAIN:
         return DenseNoise({})
-    piles = {band: _scattered_piles(sample.image(band)) for band in bands.tolist()}
-    # Dark ground may come close to the pepper in one band, but a gap in another gives it away.
-    marks = {value for pile in piles.values() for value, apart in pile.items() if apart}
-    stuck = {band: own for band, pile in piles.items() if (own := tuple(sorted(marks & set(pile))))}
+    stuck = stuck_values(sample, bands)
     valid = DenseNoise(stuck).find(*sample)[1]
     rest = sample if valid is None else Sample(sample.values, valid)
-    noisy = [band for band in piles if _is_noisy(rest.image(band))]
+    noisy = [band for band in bands.tolist() if _is_noisy(rest.image(band))]
     sound = np.setdiff1d(bands, np.array([*noisy, *stuck], int))
     return DenseNoise(stuck, tuple(filter(None, (_fit_band(rest, band, sound) for band in noisy))))
-
-
-def _scattered_piles(image: Array) -> dict[float, bool]:
-    """The values that may be salt or pepper in a (y, x) band, and whether a gap sets each apart.
-
-    Such a value is the least or the greatest, is common, and is scattered at random. Sparse salt
-    is not included, since small bright objects saturate too.
-    """
-    samples, found = image[~np.isnan(image)], {}
-    for end, value in enumerate((samples.min(), samples.max())):
-        at = image == value
-        count = np.count_nonzero(at)
-        share = count / len(samples)
-        dense = share > STUCK_SHARE and len(samples) > _FEWEST
-        if count < 10 or share > DENSE_SHARE[1] or not (dense or (end == 0 and value in (0, 1))):
-            continue
-        beside = np.count_nonzero(at[1:] & at[:-1]) / max(int(at[1:].sum()), 1)
-        rest = samples[(samples > samples.min()) & (samples < samples.max())].astype(float)
-        if beside > share + CLUSTERED or len(rest) < 2:
-            continue
-        # Noise that is clipped at the value also piles up there, but runs right up to it. For
-        # Gaussian noise, about count × reach / (2 deviation) samples or more lie within reach.
-        deviation = np.hypot(rest.std(), _step(rest))
-        reach = max(deviation * max(1 / 50, 10 / count), _step(rest))
-        near = np.count_nonzero(np.abs(rest - value) <= reach)
-        if near < count / 2:
-            found[float(value)] = bool(near < count * reach / deviation / 4)
-    return found
-
-
-def _step(samples: Array) -> float:
-    """The gap between levels, if the samples are whole numbers."""
-    return float((samples % 1 == 0).all())
 
 
 def _is_noisy(image: Array) -> bool:
@@ -118,7 +83,7 @@ def _is_noisy(image: Array) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
         steps = above - below
         steps, above = steps[~np.isnan(steps)], above[~np.isnan(steps)]
-        return len(steps) > _FEWEST and bool(steps.var() / 2 > DENSE_NOISE * above.var())
+        return len(steps) > FEWEST_FOR_SHARE and bool(steps.var() / 2 > DENSE_NOISE * above.var())
 
 
 @dataclass(frozen=True)
@@ -160,7 +125,8 @@ def _errors(windows: Array) -> Array:
 
     Three steps of mean shift, from a residual of 0, weigh down the neighbours that are impulses.
     The error is the lesser of those with and without the regression, so that an outlier in a
-    predictor does not count against this band. It is 0 if most neighbours are like the centre.
+    predictor does not count against this band. It is 0 if far more neighbours are like the centre
+    than like the ground that was found.
     """
     absent = np.isnan(windows[0])
     absent[_CENTRE] = True
@@ -190,19 +156,19 @@ def _fit_band(sample: Sample, band: int, others: Array) -> DenseBand | None:
     predictors = others[np.argsort(np.abs(others - band), kind="stable")[:DENSE_PREDICTORS]]
     windows = sample.windows(np.array([band, *predictors]), FIT_PIXELS // 2, _SIDE)
     windows = windows[~np.isnan(windows[..., _CENTRE]).any(axis=1)]
-    if len(windows) < _FEWEST:
+    if len(windows) < FEWEST_FOR_SHARE:
         return None
     centres = np.clip(windows[..., _CENTRE].astype(float), -1e100, 1e100)
     own = centres[:, 0]
     inside = (own > own.min()) & (own < own.max())  # clipped impulses pile up at the ends
-    if inside.sum() < _FEWEST:
+    if inside.sum() < FEWEST_FOR_SHARE:
         return None
     # Without predictors, the ground's errors come near the impulses, and may need narrower weights.
     for quartiles in (4,) if len(predictors) else (4, 2.5):
         model = DenseBand(band, predictors, *_regress(own[inside], centres[inside, 1:], quartiles))
         residuals = model.residuals(windows.transpose(1, 2, 0))
         errors = _errors(residuals)
-        limit = _valley(errors, max(2 * _step(own) / model.scale, 1))
+        limit = _valley(errors, max(2 * level_step(own) / model.scale, 1))
         hit = errors > limit
         if not hit.any():
             continue
@@ -239,7 +205,7 @@ def _regress(target: Array, others: Array, quartiles: float) -> tuple[Array, flo
     start = ordered[(ordered[quarter:] - ordered[:-quarter]).argmin() + quarter // 2]
     mean, spread = others.mean(axis=0), np.maximum(others.std(axis=0), 1e-100)
     terms = np.column_stack([np.ones(len(target)), (others - mean) / spread])
-    fit, floor = np.zeros(terms.shape[1]), max(_step(target), 1e-7 * abs(start), 1e-100)
+    fit, floor = np.zeros(terms.shape[1]), max(level_step(target), 1e-7 * abs(start), 1e-100)
     for _ in range(12):
         errors = target - start - terms @ fit
         scale = max(quartiles * np.partition(np.abs(errors), quarter)[quarter], floor)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rspca.kernels import Array
-from rspca.kernels.detect import dense
+from rspca.kernels.detect import dense, stuck
 from rspca.kernels.detect.classes import is_class_map
 from rspca.kernels.detect.panel import Panel
 from rspca.kernels.detect.sample import Sample, Tiles, textured_ground
@@ -20,7 +20,7 @@ from rspca.kernels.detect.tuning import (
     THRESHOLD,
 )
 
-HALO = dense.HALO + 1
+HALO = stuck.HALO + dense.HALO + 1
 
 
 class Impulses(NamedTuple):
@@ -57,11 +57,12 @@ def calibrate(
     sample = textured_ground(tiles)
     counts = np.array([np.count_nonzero(plane) for plane in sample.valid & sample.inner()])
     seen = np.flatnonzero(counts >= FEWEST_PIXELS).tolist()
-    measured = np.array([band for band in seen if not is_class_map(sample.image(band))], int)
+    measured = np.array([one for one in seen if not is_class_map(sample.image(one))], int)
     noise = dense.fit_noise(sample, measured, lone_threshold)
     found, valid = noise.find(*sample)
     rest, inner = Sample(sample.values, sample.valid if valid is None else valid), sample.inner()
-    known = {int(band[0]): score[inner[row, col]] for band, row, col, score in found if len(band)}
+    band, row, col, score = _joined(found)
+    known = {one: score[(band == one) & inner[row, col]] for one in np.unique(band).tolist()}
 
     ratios, panels = np.full(len(counts), np.nan), []
     limits = Limits(gate, threshold, lone_threshold)
@@ -80,12 +81,16 @@ def find_impulses(values: Array, valid: Array | None, detector: Detector) -> Imp
     used. A pixel's result depends on nothing but the detector and the pixels within `HALO` of it.
     """
     found, valid = detector.dense.find(values, valid)
-    found.append((np.empty(0, int), np.empty(0, int), np.empty(0, int), np.empty(0, np.float32)))
     for panel in detector.panels:
         found += panel.find(values, valid)
-    band, row, col, score = (np.concatenate(part) for part in zip(*found, strict=True))
+    band, row, col, score = _joined(found)
     order = np.argsort((band * values.shape[1] + row) * values.shape[2] + col)
     return Impulses(band[order], row[order], col[order], score[order].astype(np.float32))
+
+
+def _joined(batches: list[tuple[Array, ...]]) -> Impulses:
+    nothing = np.empty(0, int), np.empty(0, int), np.empty(0, int), np.empty(0, np.float32)
+    return Impulses(*map(np.concatenate, zip(nothing, *batches, strict=True)))
 
 
 def _split_bands(bands: Array) -> list[Array]:

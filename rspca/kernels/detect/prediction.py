@@ -1,6 +1,6 @@
 """How far a sample is from what its neighbours and the other bands predict."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -11,7 +11,7 @@ from rspca.kernels.compiled import compiled
 CENTRE = 8  # a patch holds the eight neighbours, row by row, then the sample itself
 LARGEST = 1e12  # in units of a band's detail; keeps sums of squares within float32
 # For functions that only compiled code calls: without Python wrappers, they compile sooner.
-_inner = register_jitable(error_model="numpy")
+_inner = register_jitable(error_model="numpy", no_cfunc_wrapper=True)
 
 
 class Details(NamedTuple):
@@ -197,7 +197,9 @@ def _explain(
                         errors[place] += weight * relative[pixel, other, place]
                 others = usable - taken - (worst < 0)
                 unexplained = length - (worst < 0) * errors[CENTRE] ** 2 / variance
-                scores[band] = _score(errors, variance, unexplained, others)
+                low, median, high = middle_of_eight(errors)
+                local = _local_variance(variance, high - low, unexplained, others)
+                scores[band] = (errors[CENTRE] - median) / np.sqrt(local)
                 if worst < 0:
                     out[0, pixel, band] = abs(scores[band])
                 else:
@@ -212,7 +214,7 @@ def _explain(
 
 
 @_inner
-def _dot(matrix: Array, row: int, vector: Array) -> Any:
+def _dot(matrix: Array, row: int, vector: Array) -> float:
     total = 0.0
     for column in range(len(vector)):
         total += matrix[row, column] * vector[column]
@@ -245,14 +247,13 @@ def _set_aside(
 
 
 @_inner
-def _score(errors: Array, variance: float, unexplained: float, others: int) -> Any:
-    """The centre of nine prediction errors over their local standard deviation.
+def _local_variance(variance: float, span: float, unexplained: float, others: int) -> float:
+    """The `variance` of a prediction error in the scene, raised where the ground is busy.
 
-    That is the scene's, raised where the neighbours' errors spread more, or where the `others`
-    predictors leave more `unexplained` (their dᵀP d) than is usual.
+    It is busy where the neighbours' errors `span` a wide range, or where the `others` that predict
+    the band leave more `unexplained` (their dᵀP d) than is usual.
     """
-    low, median, high = middle_of_eight(errors)
     # The trimmed range of eight normal numbers is 0.95 of their standard deviation.
-    spread = (high - low) ** 2 / variance
+    spread = span**2 / variance
     activity = (spread + unexplained / others) / 2 if others else spread
-    return (errors[CENTRE] - median) / np.sqrt(variance * max(activity, 1.0))
+    return variance * max(activity, 1.0)

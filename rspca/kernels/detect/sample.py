@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
-from rspca.kernels.detect.tuning import CELL, PANEL_BANDS
+from rspca.kernels.detect.tuning import CELL, FEWEST_CELLS, PANEL_BANDS
 from rspca.kernels.texture import as_floats, is_busy, texture
 
 # With a common seed, the scatter would fall on the very pixels of noise simulated with that seed.
@@ -55,7 +55,7 @@ def textured_ground(tiles: Tiles) -> Sample:
     part = np.s_[:: -(-len(values) // PANEL_BANDS), 1:-1:3]
     held = np.flatnonzero(valid[:, 1:-1, :, 1:-1].any(axis=(0, 1, 3)))
     floats = as_floats(values[part], valid[part]).swapaxes(1, 2)[:, held]
-    kept = held[is_busy(texture(floats, CELL // 4))]
+    kept = held[is_busy(texture(floats, CELL // 4), FEWEST_CELLS)]
     shape = len(values), _SIDE, len(kept) * _SIDE
     return Sample(*(cube.take(kept, axis=2).reshape(shape) for cube in (values, valid)))
 

@@ -10,6 +10,7 @@ LONE_THRESHOLD = 16.0
 
 # Calibration.
 CELL = 16  # side of the squares of the sample that are kept or dropped
+FEWEST_CELLS = 16  # that are kept, however calm
 FIT_PIXELS = 6000  # for the covariance and the ordinary scores
 FEWEST_PIXELS = 9  # a band seen at fewer is left alone
 PANEL_BANDS = 16  # the most bands that predict one another
@@ -36,12 +37,14 @@ SPREAD_ALONE, SPREAD_NOISY, SPREAD_LIKELY = 2.0, 0.0, -1.5
 PARTNER = 0.25  # of the highest outlier's height, for one in the next band to count with it
 SMOOTH = 0.3  # the RMS second difference of a smooth spectrum, over its mean
 
-# Dense impulses.
+# Stuck values and dense impulses.
+CERTAIN = 100.0  # their least score
+FEWEST_FOR_SHARE = 200  # samples that a share can be told from
 STUCK_SHARE = 0.03  # of a band's samples; from here on, any extreme value may be stuck
 DENSE_SHARE = 0.06, 0.6  # of a band's samples
 DENSE_NOISE = 0.35  # the least share of such a band's variance that is noise
 DENSE_VALLEY = 0.3  # the most errors within a factor √2 of the limit, over those beyond it
 DENSE_HEIGHT = 2.75  # the least median error of such impulses, in deviations of the ground
-DENSE_SUPPORT = 3  # a sample is ground if that many times more neighbours are like it than not
+DENSE_SUPPORT = 3  # a sample is ground if that many times more neighbours are like it
 DENSE_PREDICTORS = 4
 CLUSTERED = 0.12  # how much likelier an impulse may be near another than anywhere

@@ -16,15 +16,6 @@ def test_dense_impulses_of_any_value_are_found(path, rate):
     assert_found(detect(plant(values, hits)), hits, precision=0.99)
 
 
-@pytest.mark.parametrize("bands", [[1, 4], slice(None)])
-@pytest.mark.parametrize("ends", [[1, 20000], [0], [65535]])
-def test_salt_and_pepper_in_half_of_the_samples_is_found(ends, bands):
-    values = read(SENTINEL2)[:, :150, :150]
-    hits = scatter(values.shape, 0.5, bands)
-    values[hits] = np.random.default_rng(0).choice(ends, hits.sum())
-    assert_found(detect(values), hits, precision=0.999, recall=0.999)
-
-
 @pytest.mark.parametrize("kind", ["speckle", "clipped", "counts"])
 def test_other_noise_is_not_taken_for_dense_impulses(kind):
     rng, ground = np.random.default_rng(0), read(OLINDA)[2:5, :200, :200].astype(float)

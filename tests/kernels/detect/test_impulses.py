@@ -137,7 +137,7 @@ def test_settings_decide_how_much_is_taken(olinda):
     assert not detect(noisy, gate=100, lone_threshold=1e6).any()
 
 
-@given(top=st.integers(0, 90), left=st.integers(0, 110), size=st.integers(7, 60))
+@given(top=st.integers(0, 90), left=st.integers(0, 110), size=st.integers(9, 60))
 def test_cutting_the_scene_changes_nothing_inside_the_halo(corner, top, left, size):
     values = corner[0].copy()
     values[2] = plant(values, scatter(values.shape, 0.3, [2]), (6, 12))[2]
