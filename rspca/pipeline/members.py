@@ -17,7 +17,7 @@ from rspca.pipeline.parcels import Parcel
 from rspca.pipeline.receipts import Receipt, digest_of
 from rspca.pipeline.runner import Summary, open_for, run_scene
 from rspca.pipeline.schema import Pipeline
-from rspca.runtime.matching import partners
+from rspca.runtime.matching import check_units, partners
 from rspca.runtime.run import Run
 from rspca.runtime.scenes import Pool
 from rspca.sources.scene import Scene
@@ -35,7 +35,8 @@ def pooled(scenes: dict[str, Pipeline], errors: dict[str, str]) -> tuple[Pool, s
         try:
             opened = open_for(single)
             scene = opened[None][0]
-            partners(members[0] if members else scene, scene)
+            check = partners if any(stage.rescales for stage in single.stages) else check_units
+            check(members[0] if members else scene, scene)
             members.append(scene)
             versions.append(_versions(single, opened))
         except RspcaError as error:

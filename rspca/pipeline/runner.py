@@ -21,7 +21,7 @@ from rspca.model import Model
 from rspca.pipeline.planning import declare, predicted_passes, to_decode
 from rspca.pipeline.recipe import recipe_of
 from rspca.pipeline.schema import Pipeline
-from rspca.runtime.matching import check_magnitude
+from rspca.runtime.matching import check_magnitude, check_units
 from rspca.runtime.outputs import Outputs
 from rspca.runtime.results import Results
 from rspca.runtime.run import Run
@@ -98,20 +98,24 @@ def _check(run: Run, pipeline: Pipeline) -> None:
         declare(run, pipeline)
         for scene in run.scenes.all:
             run.engine.plan(scene.complete.layout)
-        if run.scenes.given:
-            _check_model(run, run.scenes.given)
+        if model := run.scenes.given:
+            names = (band.name for band in model.bands)
+            run.results.partners = dict(zip(names, run.bands, strict=True))
+        if not any(stage.rescales for stage in pipeline.stages):
+            _check_units(run, run.scenes.original)
         for area in filter(None, (pipeline.aoi, pipeline.fit_on)):
             within(run.scenes.original, area)
     for stage in pipeline.stages:
         stage.check(run)
 
 
-def _check_model(run: Run, model: Model) -> None:
-    run.results.partners = {
-        one.name: band for one, band in zip(model.bands, run.bands, strict=True)
-    }
-    if run.engine.cost.reads:
-        check_magnitude(model, run.scenes.bands_of(run.scenes.original), run.name)
+def _check_units(run: Run, scene: Scene) -> None:
+    """Hold a scene against the model that is given or shared, if there is one."""
+    model = run.scenes.given
+    if like := model or next(iter(run.scenes.pool.scenes), None):
+        check_units(like, scene)
+    if model and run.engine.cost.reads:
+        check_magnitude(model, run.scenes.bands_of(scene), run.name)
 
 
 def input_files(pipeline: Pipeline, scenes: Scenes) -> list[str]:
@@ -138,6 +142,8 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
         copies = {layer: decoded(layer, run.engine, folder, exits) for layer in costly}
         for scenes in run.scenes.opened.values():
             scenes[:] = [scene.with_layers(lambda one: copies.get(one, one)) for scene in scenes]
+    if run.scenes.given and any(stage.rescales for stage in pipeline.stages):
+        _check_units(run, run.scenes.corrected)
     for stage in pipeline.stages:
         stage.apply(run)
     if pipeline.report:

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice
 
 import numpy as np
 
 from rspca.errors import RspcaError, listed
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand
-from rspca.sources.grid import Window
+from rspca.sources.probes import search
 from rspca.sources.scene import Scene
 from rspca.sources.source import Band, Source
 
 # Values against a model's, in the median band. Snow under a model of forest stays below the first,
 # and clear water under one of desert above the second, and in its brightest band above the third.
 BRIGHTEST, DARKEST, DARKEST_IN_ALL = 30, 1 / 100, 1 / 50
+_PATCHES, _PATCH_PIXELS = 12, 4096
 _QUANTITIES = {True: "radiance", False: "reflectance or counts"}
 
 
@@ -47,25 +48,19 @@ def match_bands(
             f"{model} needs {listed(map(_label, missing))}, which {scene} lacks; its bands are "
             f"{listed(map(_label, bands), 14)}.{advice}"
         )
-    for slot, index in partners.items():
-        one, other = wanted[slot], bands[index]
-        if one.unit and other.unit and one.unit.casefold() != other.unit.casefold():
-            raise RspcaError(
-                f'{model} has {one.name} in "{one.unit}", but {scene} has {other.name} in '
-                f'"{other.unit}". Fit a model on scenes in the same units.'
-            )
     return [partners[slot] for slot in range(len(wanted))]
+
+
+def _reference(like: Model | Scene) -> tuple[str, Sequence[ModelBand | Band]]:
+    """What messages call a model, or the one shared with a scene, and its bands."""
+    if isinstance(like, Model):
+        return "The model", like.bands
+    return f"A model shared with {like.name}", like.source.layout.bands
 
 
 def partners(like: Model | Scene, scene: Scene) -> Source:
     """The bands of `scene` that match those of a model, or of the scene that it is shared with."""
-    name = "The model" if isinstance(like, Model) else f"A model shared with {like.name}"
-    wanted = like.bands if isinstance(like, Model) else like.source.layout.bands
-    if like.level and scene.level and like.level != scene.level:
-        raise RspcaError(
-            f"{name} holds {like.level} data, but {scene.name} is {scene.level}. "
-            "Fit a model on scenes of the same processing level."
-        )
+    name, wanted = _reference(like)
     bands = scene.source.layout.bands
     found = match_bands(wanted, bands, name, scene.name)
     positions = [re.fullmatch(r"band (\d+)", band.name) for band in wanted]
@@ -78,14 +73,30 @@ def partners(like: Model | Scene, scene: Scene) -> Source:
                 f"{scene.name} has {len(scene.catalog)}. Fit a model on such a scene or, if the "
                 "bands are the same, choose them with --bands."
             )
+    return scene.source.select(found)
+
+
+def check_units(like: Model | Scene, scene: Scene) -> None:
+    """Refuse a scene that declares another processing level or other units than `like`."""
+    (name, wanted), bands = _reference(like), partners(like, scene).layout.bands
+    if like.level and scene.level and like.level != scene.level:
+        raise RspcaError(
+            f"{name} holds {like.level} data, but {scene.name} is {scene.level}. "
+            "Fit a model on scenes of the same processing level."
+        )
+    for one, other in zip(wanted, bands, strict=True):
+        if one.unit and other.unit and one.unit.casefold() != other.unit.casefold():
+            raise RspcaError(
+                f'{name} has {one.name} in "{one.unit}", but {scene.name} has {other.name} in '
+                f'"{other.unit}". Fit a model on scenes in the same units.'
+            )
     # Both come from deliveries, which leave the unit of reflectance empty.
-    radiance = _is_radiance(wanted), _is_radiance([bands[index] for index in found])
+    radiance = _is_radiance(wanted), _is_radiance(bands)
     if like.level and scene.level and radiance[0] != radiance[1]:
         raise RspcaError(
             f"{name} holds {_QUANTITIES[radiance[0]]}, but {scene.name} holds "
             f"{_QUANTITIES[radiance[1]]}. Fit a model on scenes in the same units."
         )
-    return scene.source.select(found)
 
 
 def check_magnitude(model: Model, source: Source, scene: str) -> None:
@@ -94,7 +105,7 @@ def check_magnitude(model: Model, source: Source, scene: str) -> None:
     One patch of the scene with values near the model's is enough to pass.
     """
     fitted, factor = np.sqrt(np.square(model.means) + model.variances), None
-    for pixels in _patches(source):
+    for pixels in islice(_patches(source), _PATCHES):
         seen = np.sqrt(np.square(pixels).mean(axis=1))
         both = (fitted > 0) & (seen > 0)
         if both.any():
@@ -110,14 +121,13 @@ def check_magnitude(model: Model, source: Source, scene: str) -> None:
 
 
 def _patches(source: Source) -> Iterator[Array]:
-    """The valid (band, pixel) physical values around nine places, the centre first."""
+    """The valid (band, pixel) physical values of places all over a source, the centre first."""
     layout = source.layout
-    for down, across in product((0.5, 0.2, 0.8), repeat=2):
-        place = Window(int(down * layout.grid.height), int(across * layout.grid.width), 1, 1)
-        block = source.read_around(place, 32)
+    for block in map(source.read, search(layout)):
         pixels = block.values.reshape(len(layout.bands), -1)
         pixels = pixels if block.valid is None else pixels[:, block.valid.ravel()]
         if pixels.size:
+            pixels = pixels[:, :: -(-pixels.shape[1] // _PATCH_PIXELS)]
             yield (pixels.T * layout.scales + layout.offsets).T
 
 

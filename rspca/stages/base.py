@@ -31,6 +31,7 @@ class Stage(Settings):
     fitting: ClassVar[tuple[str, ...]] = ()  # the settings that a given model makes pointless
     makes_model: ClassVar[bool] = False
     joins: ClassVar[bool] = False  # whether several scenes are read as tiles, wherever they lie
+    rescales: ClassVar[bool] = False  # whether its correction gives a scene other units
 
     def needs(self) -> tuple[str, ...]:
         """Stages that must come earlier, unless a model is given."""

@@ -22,6 +22,7 @@ class Normalize(Correction):
     """Give each band another date's radiometry, from the ground that did not change. In float32."""
 
     name = "normalize"
+    rescales = True
 
     to: Annotated[str, BeforeValidator(as_path), Role("scene")] = Field(
         description="Match each band to this other date, on the ground that did not change."

@@ -38,6 +38,32 @@ def test_undeclared_radiance_is_refused_though_the_centre_is_empty(applying, tmp
     assert "units differ" in refusal(*applying(*pair[::order]))
 
 
+def test_other_units_are_refused_in_a_sliver_of_data(applying, tmp_path):
+    cube = np.zeros((6, 900, 900), "uint16")
+    cube[:, 40:70, 150:350] = 100 * read(OLINDA)[:, :30, :200].astype("uint16")
+    sliver = write_scene(tmp_path / "in.tif", cube, wavelengths=ETM, nodata=0)
+    assert "units differ" in refusal(*applying(OLINDA, sliver))
+
+
+def test_a_model_is_held_against_the_units_that_normalising_gives(applying, tmp_path):
+    cube = read(OLINDA)[:, :120, :120].astype("float32")
+    first, other = (
+        write_scene(tmp_path / f"{unit}.tif", cube * gain, wavelengths=ETM, units=[unit] * 6)
+        for unit, gain in (("DN", 1), ("W", 100))
+    )
+    words = applying(first, other)
+    assert "same units" in refusal(*words, "--normalize-to", other)
+    summary(*words, "--normalize-to", first)
+    assert_allclose(read(tmp_path / "out.tif"), read(tmp_path / "model.tif").astype(int), atol=1)
+
+    stages = "[{normalize: {to: DN.tif}}, {pca: {output: p.tif}}]"
+    (tmp_path / "p.yaml").write_text(
+        f"inputs: [DN.tif, W.tif]\nshared_model: true\nstages: {stages}"
+    )
+    summary("run", tmp_path / "p.yaml")
+    assert_allclose(read(tmp_path / "W_p.tif"), read(tmp_path / "DN_p.tif"), atol=1e-2)
+
+
 def test_a_black_lake_in_the_centre_is_no_other_unit(applying, tmp_path):
     cube = read(OLINDA).astype("float32")
     cube[:, 130:220, 130:220] /= 500

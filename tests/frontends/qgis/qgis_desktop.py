@@ -273,6 +273,15 @@ def cancelled(name):
 
 
 @scenario
+def raster_filters():
+    outputs = {name: REGISTRY.createAlgorithmById(f"rspca:{name}") for name in ("composite", "pca")}
+    # Through the base class's code, which is what the file dialog calls.
+    return {
+        name: one.parameterDefinition("OUTPUT").createFileFilter() for name, one in outputs.items()
+    }
+
+
+@scenario
 def cancel_by_signal():
     return cancelled("signal")
 

@@ -50,6 +50,12 @@ def seen(work, tmp_path_factory):
     return result
 
 
+def test_only_a_composite_is_offered_as_png(seen):
+    filters = seen("raster_filters")
+    assert "*.png" in filters["composite"] and "*.png" not in filters["pca"]
+    assert "*.tif" in filters["pca"]
+
+
 def test_untouched_forms_pass_no_defaults(seen):
     commands = seen("untouched_forms")
     assert commands.keys() == {*COMMANDS, "info", "run"}

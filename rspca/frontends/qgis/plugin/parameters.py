@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
 from typing import Any
@@ -40,6 +41,26 @@ ALTERNATIVES = {
     "area": (("_EXTENT", "extent", "{}, as an extent"), ("_RASTER", "raster", "{}, as a raster")),
     "bands": (("_TEXT", "text", "{}, by name or wavelength"),),
 }
+
+
+class RasterOutput(QgsProcessingParameterRasterDestination):
+    """Offers its own formats, where QGIS would offer all that the provider writes."""
+
+    def __init__(self, *arguments: Any, suffixes: Sequence[str], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.suffixes = suffixes
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return [extension for _, extension in raster_formats(self.suffixes)]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """What QGIS 4 asks in place of the method above."""
+        return raster_formats(self.suffixes)
+
+
+def raster_formats(suffixes: Sequence[str]) -> list[tuple[str, str]]:
+    """GDAL's driver and the extension for each suffix."""
+    return [("PNG" if suffix == ".png" else "GTiff", suffix[1:]) for suffix in suffixes]
 
 
 def pickers(field: Field) -> list[Field]:
@@ -107,7 +128,7 @@ def _class_of(field: Field, form: Form) -> tuple[Any, dict[str, Any]]:
             QgsProcessingParameterFile,
             {"behavior": QgsProcessingParameterFile.Behavior.Folder},
         ),
-        "raster_output": (QgsProcessingParameterRasterDestination, {}),
+        "raster_output": (RasterOutput, {"suffixes": field.suffixes}),
         "vector_output": (QgsProcessingParameterVectorDestination, {}),
         "folder_output": (QgsProcessingParameterFolderDestination, {}),
         "output": (QgsProcessingParameterFileDestination, {"fileFilter": filters}),

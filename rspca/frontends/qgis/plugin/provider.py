@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import QAction, QPushButton
 from . import private
 from .algorithms import Algorithm, Info, Run
 from .description import load_description
+from .parameters import raster_formats
 from .process import NOT_FOUND
 from .setup import TITLE, SetUp, SetUpTask, ask_and_set_up
 
@@ -85,7 +86,7 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
         """What QGIS 4 asks in place of the method above."""
-        return [("GTiff", extension) for extension in self._extensions("raster_output")]
+        return raster_formats([f".{one}" for one in self._extensions("raster_output")])
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return self._extensions("vector_output")
