@@ -72,7 +72,7 @@ SECTIONS = {
         Case("tile_impulses.tif", f"{COMPOSITE} --report out/a.html", (COMPOSITE,)),
         Case("tile.tif", f"{COMPOSITE} --colors bands --rgb 3,2,1", ("io 2",)),
         Case("tile.tif", "rspca composite IN -o out/a.png --no-clean", (COMPOSITE,)),
-        Case("tile_noisy.tif", COMPOSITE),
+        Case("tile_noisy.tif", COMPOSITE, ("numpy",)),
         Case("tile.tif", "rspca denoise IN -o out/a.tif", ("io 2",)),
         Case("landsat", PCA, ("io 2",)),
         Case("landsat", COMPOSITE, ("io 2",)),
