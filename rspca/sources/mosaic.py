@@ -51,7 +51,7 @@ class Mosaic(Source):
         storage = max((one.storage for one in layouts), key=get_args(Storage).index)
         self.layout = replace(
             layout,
-            masked=not self.marked and (holey or not self._covers(layout.grid.window)),
+            masked=not self.marked and (holey or not self._covers()),
             storage=storage,
             tile=(1, 1) if storage == "plain" else layouts[0].tile,
             halo=max(one.halo for one in layouts),
@@ -101,16 +101,13 @@ class Mosaic(Source):
             converted[band] = to_stored(estimates, converted.dtype, self.layout.nodata[band])
         return converted
 
-    def _covers(self, whole: Window) -> bool:
+    def _covers(self) -> bool:
         rows, columns = np.unique(self.boxes[:, :2]), np.unique(self.boxes[:, 2:])
         covered = np.zeros((len(rows) - 1, len(columns) - 1), bool)
         for box in self.boxes:
-            covered[slice(*rows.searchsorted(box[:2])), slice(*columns.searchsorted(box[2:]))] = (
-                True
-            )
-        return (
-            bool(covered.all()) and ((rows[0], rows[-1]), (columns[0], columns[-1])) == whole.ranges
-        )
+            (top, bottom), (left, right) = rows.searchsorted(box[:2]), columns.searchsorted(box[2:])
+            covered[top:bottom, left:right] = True
+        return bool(covered.all())  # the grid is the smallest that holds the tiles
 
 
 class MosaicFlags(Source):

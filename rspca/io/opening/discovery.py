@@ -163,17 +163,20 @@ def _opened(
         twice = next(file for file in files if files.count(file) > 1)
         raise RspcaError(f"{redact(twice)} is named twice. Name each file once.")
     found: dict[str, list[Delivery]] = {}  # by its first file
-    rest = set(files)
+    rest, tiles = set(files), set[str]()
     for reader in READERS:
         groups: dict[object, list[str]] = {}
         for file in filter(rest.__contains__, files):
             groups.setdefault(reader.match(file), []).append(file)
         for key, group in groups.items():
             if key is not None and (delivery := reader.open(group, request)):
+                if delivery.loose and not delivery.sensor and lie_apart(delivery.entries):
+                    tiles |= set(group)  # B1 and B2 are squares of a chessboard, and no bands
+                    continue
                 found[group[0]] = [replace(delivery, members=tuple(group))]
                 rest -= set(group)
     # Beside a delivery's bands in a folder, other rasters are someone's results or masks.
-    bands = set(filter(band_file, rest))
+    bands = set(filter(band_file, rest - tiles))
     if not named and len(bands) + sum(len(one.entries) for (one,) in found.values()) > 1:
         rest = bands
     for file in filter(rest.__contains__, files):
@@ -193,7 +196,8 @@ def _by_place(
     deliveries: list[Delivery], request: Request, name: str | None = None
 ) -> list[Delivery]:
     """Merge single-band files; where they are tiles, only those that lie in the same place."""
-    if not (request.mosaic or (request.mosaic is None and lie_apart(deliveries))):
+    firsts = (delivery.entries[0] for delivery in deliveries)
+    if not (request.mosaic or (request.mosaic is None and lie_apart(firsts))):
         return _merge_single_bands(deliveries, name)
     places: dict[object, list[Delivery]] = {}
     for delivery in deliveries:

@@ -125,16 +125,23 @@ def _same_bands(scenes: Sequence[Scene]) -> Places:
         for band, at in zip(wanted, places, strict=True):
             units = {one.unit.casefold() for one in (band, bands[at or 0]) if one.unit}
             if not band.left_out and (at is None or len(units) > 1):
-                raise RspcaError(
-                    f"{scene.name} has no band like {band.name} of {scenes[0].name}: it has "
-                    f"{listed(one.name for one in bands)}. A mosaic needs the same bands, in the "
-                    "same units; choose those with --bands."
-                )
+                raise _lacks(scene, bands, band, scenes[0])
+        for at in sorted(set(range(len(bands))) - set(places)):
+            if not bands[at].left_out:
+                raise _lacks(scenes[0], wanted, bands[at], scene)
     return [
         [scene.places[at] for scene, at in zip(scenes, same, strict=True)]
         for same in zip(*found, strict=True)
         if None not in same
     ]
+
+
+def _lacks(scene: Scene, bands: Sequence[Band], band: Band, other: Scene) -> RspcaError:
+    return RspcaError(
+        f"{scene.name} has no band like {band.name} of {other.name}: it has "
+        f"{listed(one.name for one in bands)}. A mosaic needs the same bands, in the same units; "
+        "choose those with --bands."
+    )
 
 
 def _merged(bands: Sequence[Band]) -> Band:

@@ -1,6 +1,6 @@
 """Opening whatever the user names as a scene."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -47,6 +47,7 @@ from rspca.sources.geometry import (
 )
 from rspca.sources.grid import Grid
 from rspca.sources.limits import check_size
+from rspca.sources.probes import empty_bands
 from rspca.sources.scene import Scene
 from rspca.sources.stack import Refused
 from rspca.sources.tags import LEVEL_TAG, level_in
@@ -95,14 +96,32 @@ def open_scene(
             deliveries = [_unscaled(delivery) for delivery in deliveries]
         assembled = partial(_scene, bands=bands, nodata=nodata, frames=frames)
         if are_tiles(deliveries, join):
-            tiles = [assembled(deliveries[:1])]
-            # A band that holds data in one tile is not empty, whatever it holds in the others.
-            sift = any(band.left_out == "empty" for band in tiles[0].catalog)
-            tiles += [assembled([one], sift=sift) for one in deliveries[1:]]
+            tiles = _tiles(deliveries, assembled)
             scene = joined(tiles, resolution, balance=balance, asked=bool(join))
         else:
             scene = assembled(deliveries, resolution=resolution)
     return _masked(_explained(scene), mask, mask_clouds)
+
+
+def _tiles(deliveries: list[Delivery], assembled: Callable[..., Scene]) -> list[Scene]:
+    """A scene of each delivery, in the order in which they count."""
+    tiles = [assembled(deliveries[:1])]
+    # A band that holds data in one tile is not empty, whatever it holds in the others.
+    sift = any(band.left_out == "empty" for band in tiles[0].catalog)
+    tiles += [assembled([one], sift=sift) for one in deliveries[1:]]
+    # A tile of nothing but zeros may be dry or at sea level, unless another shows a collar's edge.
+    guessed = [at for at, tile in enumerate(tiles) if any(band.guessed for band in tile.catalog)]
+    if all(_is_blank(tiles[at]) for at in guessed):
+        tiles = [tile for at, tile in enumerate(tiles) if at not in guessed]
+        tiles += [assembled([deliveries[at]], sift=sift, collars=False) for at in guessed]
+    return tiles
+
+
+def _is_blank(scene: Scene) -> bool:
+    """Whether it is all a collar of zeros."""
+    bands = scene.source.layout.bands
+    zeros = all(band.guessed == (0,) for band in bands)
+    return zeros and len(empty_bands(scene.source)) == len(bands)
 
 
 def _explained(scene: Scene) -> Scene:
@@ -153,6 +172,7 @@ def _scene(
     frames: bool,
     resolution: float | None = None,
     sift: bool = True,
+    collars: bool = True,
 ) -> Scene:
     """The deliveries' bands, stacked. With `sift`, empty ones are looked for and left out."""
     name = safe_name(common_name([delivery.name for delivery in deliveries]))
@@ -167,7 +187,7 @@ def _scene(
     if sift and not refusal:
         deliveries = _without_empty(deliveries, bands, name)
     found = [entry for delivery in deliveries for entry in delivery.entries]
-    if nodata is None and not refusal:
+    if collars and nodata is None and not refusal:
         # Each date has a collar of its own; frames are the bands of one cube.
         cubes = [found] if frames else [list(delivery.entries) for delivery in deliveries]
         found = [entry for cube in cubes for entry in with_collars(cube)]

@@ -1,10 +1,10 @@
 """Whether several inputs are tiles of one scene, and which of their bands are the same."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from rspca.io.deliveries.delivery import Delivery
+from rspca.io.deliveries.delivery import Delivery, Entry
 from rspca.sources.geometry import extent
 from rspca.sources.grid import Window
 from rspca.sources.source import Band
@@ -12,9 +12,9 @@ from rspca.sources.source import Band
 SAME_WAVELENGTH = 0.02  # relative; it pairs Landsat 8 with 9, and the Sentinel-2 satellites
 
 
-def lie_apart(deliveries: Sequence[Delivery]) -> bool:
+def lie_apart(entries: Iterable[Entry]) -> bool:
     """Whether the area that all share is under half of the smallest one's."""
-    grids = [delivery.entries[0].raster.layout.grid for delivery in deliveries]
+    grids = [raster.layout.grid for raster in dict.fromkeys(entry.raster for entry in entries)]
     if len(grids) < 2 or not all(grid.transform for grid in grids):
         return False
     windows = [extent(grid, grids[0]) for grid in grids]
@@ -27,7 +27,7 @@ def are_tiles(deliveries: Sequence[Delivery], mosaic: bool | None) -> bool:
         return bool(mosaic) and len(deliveries) > 1
     first, *others = ([band for band in one.bands if not band.left_out] for one in deliveries)
     alike = all(len(bands) == len(first) and None not in twins(first, bands) for bands in others)
-    return alike and lie_apart(deliveries)
+    return alike and lie_apart(delivery.entries[0] for delivery in deliveries)
 
 
 def twins(bands: Sequence[Band], others: Sequence[Band]) -> list[int | None]:

@@ -219,6 +219,27 @@ def test_resolution_applies_to_the_mosaic_whichever_tile_is_first(tmp_path):
     assert_array_equal(physical(found.source), physical(expected.source))
 
 
+def test_tiles_named_as_on_a_chessboard_are_no_bands(tmp_path):
+    for path, name in zip(quarters(tmp_path, GROUND[:1]), ("A1", "A2", "B1", "B2"), strict=True):
+        path.rename(tmp_path / f"dem_{name}.tif")
+    assert_array_equal(physical(open_scene([tmp_path]).source), GROUND[:1])
+
+
+@pytest.mark.parametrize("collar", [False, True])
+def test_a_tile_of_zeros_is_missing_only_beside_a_collar(collar, tmp_path):
+    x = np.arange(200)
+    fading = np.maximum(x - 135 - 5 * np.arange(6)[:, None, None], 0)  # band by band, as rain does
+    values = GROUND * (x > 135 if collar else fading).astype("uint16")
+    found = physical(open_scene(halves(tmp_path, values, values)).source)
+    assert_array_equal(found, np.where(collar & (x <= 135), np.nan, values))
+
+
+def test_no_band_is_dropped_in_silence(tmp_path):
+    files = halves(tmp_path, GROUND[:5], GROUND, {"wavelengths": ETM[:5]}, wavelengths=ETM)
+    for order in (files, files[::-1]):
+        assert "no band like band 6" in refusal("mosaic", *order, "-o", tmp_path / "m.tif")
+
+
 def test_opposite_switches_get_one_message(tmp_path):
     words = "pca", OLINDA, "--balance", "--no-mosaic", "-o", tmp_path / "m.tif"
     assert "cannot go with" in refusal(*words)
