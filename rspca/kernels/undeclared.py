@@ -59,7 +59,8 @@ def is_collar(values: Array, valid: Array, fill: Array) -> bool:
         return True
     low, high = values[:, image].min(axis=1), values[:, image].max(axis=1)
     foreign = usual or ((fill < low) | (fill > high)).all()
-    return bool(len(values) > 1 and foreign and same[:, beside].any(axis=0).mean() < 0.1)
+    fading = same[:, beside].mean(axis=0) > 0.1  # a few noisy bands of many reach zero anywhere
+    return bool(len(values) > 1 and foreign and fading.mean() < 0.1)
 
 
 def ragged_bands(values: Array, valid: Array, fill: Array) -> list[int]:

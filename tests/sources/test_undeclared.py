@@ -59,6 +59,13 @@ def test_each_band_of_a_scanner_has_its_own_edge(fill, nodata):
     assert_array_equal(missing(values, nodata=nodata), collar)
 
 
+def test_noisy_bands_that_reach_zero_do_not_hide_a_collar():
+    values = np.random.default_rng(0).integers(1, 3000, (40, 70, 90))  # too rough to show a step
+    values[-3:] = np.maximum(values[-3:] - 1500, 0)
+    values[:, COLLARS["slanted"]] = 0
+    assert_array_equal(missing(values.astype("int16")).any(axis=0), COLLARS["slanted"])
+
+
 def test_dark_water_beside_a_collar_is_data():
     values = GROUND.copy()
     values[4:] = np.maximum(values[4:] * (X - 30) // 60, 0)
