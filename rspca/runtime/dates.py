@@ -35,8 +35,8 @@ class Comparison:
     def threshold(self) -> float:
         """The magnitude above which a pixel counts as changed, judging by the sample."""
         fitted = self.alteration
-        lengths = [magnitude(fitted.variates(cube, None)).ravel() for cube in self.sample]
-        return change_threshold(np.concatenate(lengths), len(fitted.weights))
+        lengths = [magnitude(fitted.variates(cube, None)) for cube in self.sample]
+        return change_threshold(lengths, len(fitted.weights))
 
 
 def compare(scene: Scene, other: Scene) -> Comparison:

@@ -93,9 +93,9 @@ def new_model(
                 unit=band.unit,
                 tags={key: band.tags[key] for key in KEPT_TAGS if key in band.tags},
             )
-            for band in bands or run.bands
+            for band in bands or run.source.layout.bands
         ),
-        level=run.scenes.original.level,
+        level=run.scenes.corrected.level,
         scene_bands=len(catalog) if by_position and len(catalog) > len(run.bands) else None,
         pixels_used=moments.count,
         means=moments.mean.tolist(),

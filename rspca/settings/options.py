@@ -88,7 +88,7 @@ class Reading(Settings):
 
     def for_another_date(self) -> "Reading":
         """How a second scene is opened. It may be another sensor's, so little carries over."""
-        return Reading(nodata=self.nodata, variable=self.variable)
+        return Reading(nodata=self.nodata, variable=self.variable, axes=self.axes)
 
     mosaic: bool = Field(
         False,

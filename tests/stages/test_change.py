@@ -6,6 +6,7 @@ import geopandas
 import numpy as np
 import pytest
 import rasterio
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 from scipy import linalg, ndimage, stats
@@ -217,3 +218,27 @@ def test_a_dry_run_counts_the_passes_with_other_dates(built, tmp_path):
     (tmp_path / "p.yaml").write_text(json.dumps({"input": str(built[1]), "stages": stages}))
     plan, facts = (rspca.run(tmp_path / "p.yaml", dry_run=dry) for dry in (True, False))
     assert len(plan["passes"]) == facts["passes"] == 2
+
+
+def test_a_cloud_that_nothing_flags_does_not_hide_lesser_change(tmp_path):
+    after = read(AFTER)
+    after[:, :80, :80] = 240
+    with rasterio.open(AFTER) as dataset:
+        place = {"crs": dataset.crs, "transform": dataset.transform}
+    for name, other in (
+        ("clear", AFTER),
+        ("cloudy", write_scene(tmp_path / "b.tif", after, **place)),
+    ):
+        options = "-o", tmp_path / f"{name}.tif", "--changed", tmp_path / f"{name}_map.tif"
+        summary("change", BEFORE, other, *options)
+    clear, cloudy = (read(tmp_path / f"{name}_map.tif")[0] == 1 for name in ("clear", "cloudy"))
+    assert cloudy[:80, :80].all()
+    assert (clear & cloudy)[90:].sum() > 0.75 * (clear | cloudy)[90:].sum()
+
+
+def test_axes_apply_to_both_dates(built, tmp_path):
+    for path in built:
+        xarray.DataArray(read(path).transpose(1, 2, 0), name="a").to_netcdf(f"{path}.nc")
+    files = (f"{path}.nc" for path in built)
+    facts = summary("change", *files, "--axes", "y,x,band", "-o", tmp_path / "c.tif")
+    assert 20 * 20 <= facts["changed_pixels"] <= 22 * 22

@@ -31,6 +31,7 @@ _SETTLED = 1e-3
 _LAG = 3  # pixels; detail is compared at this scale, which forgives a small shift
 _LEAST_LIKENESS = 0.07  # unrelated scenes reach about 0.02, and summer against winter 0.3
 _CHANCE = 1e-6  # that unchanged ground is taken for changed
+_FAR = 4  # times the tail of unchanged ground; Otsu's threshold is then above that tail twice over
 _NEGLIGIBLE = 0.03  # of a band's deviation
 
 
@@ -190,19 +191,35 @@ def _blur(plane: Array, taps: Array, line: Array, out: Array) -> None:
             out[y, x] = total
 
 
-def change_threshold(magnitudes: Array, variates: int) -> float:
-    """Otsu's threshold, which best parts the magnitudes into two classes, if there are two.
+def change_threshold(magnitudes: Sequence[Array], variates: int) -> float:
+    """Otsu's threshold for (y, x) windows of magnitudes, if they fall into two classes.
+
+    An upper class far beyond the noise, such as a cloud, would hide all lesser change. It is set
+    aside with its blurred rim, and the rest is parted again if that too has two classes.
 
     Where the upper class is only the tail of the lower, nothing changed. The threshold is then
     what one pixel in a billion would pass, were the magnitudes χ-distributed about their median.
     """
-    values = np.sort(magnitudes[np.isfinite(magnitudes)]).astype(float)
+    middle, rare, rarest = np.sqrt(special.chdtri(variates, [0.5, 1e-3, 1e-9]))
+    threshold = None
+    while (values := np.sort(np.concatenate([m[np.isfinite(m)] for m in magnitudes]))).size > 1:
+        cut, upper = _otsu(values.astype(float))
+        # Variates have unit variance on unchanged ground, or less where rounding is all there is.
+        tail = rare * max(values[cut // 2] / middle, 1)
+        if upper <= tail:
+            return threshold or float(rarest * max(values[len(values) // 2] / middle, 1))
+        threshold = float(values[cut])
+        if upper < _FAR * tail:
+            break
+        near = (_blurred((one > threshold).astype(np.float32)) > 0 for one in magnitudes)
+        magnitudes = [np.where(far, np.nan, one) for far, one in zip(near, magnitudes, strict=True)]
+    return threshold or float(rarest)
+
+
+def _otsu(values: Array) -> tuple[int, float]:
+    """For sorted values, the last index of the lower class and the mean of the upper."""
     values = values.clip(max=values[len(values) * 999 // 1000])  # a few fires are not a class
     below, count = np.cumsum(values)[:-1], np.arange(1, len(values))
     lower, upper = below / count, (values.sum() - below) / (len(values) - count)
     cut = int((count * (len(values) - count) * (upper - lower) ** 2).argmax())
-    middle, rare, rarest = np.sqrt(special.chdtri(variates, [0.5, 1e-3, 1e-9]))
-    # Variates have unit variance on unchanged ground, or less where rounding is all there is.
-    if upper[cut] > rare * max(values[cut // 2] / middle, 1):
-        return float(values[cut])
-    return float(rarest * max(values[len(values) // 2] / middle, 1))
+    return cut, upper[cut]
