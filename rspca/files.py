@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +16,31 @@ from rspca.errors import RspcaError
 SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 
 _temporary: set[Path] = set()
+_scratch: list[str] = []  # the folders that the runs now under way were given
+
+
+@contextmanager
+def scratch_in(folder: str | None) -> Iterator[None]:
+    """Have `scratch_folder` use this folder meanwhile, in all threads."""
+    with ExitStack() as exits:
+        if folder:
+            _scratch.append(folder)
+            exits.callback(_scratch.remove, folder)
+        yield
+
+
+def scratch_folder(owner: object) -> Path:
+    """A new folder in scratch space or else the system's, which goes when `owner` does."""
+    parent = Path(next(reversed(_scratch), None) or tempfile.gettempdir())
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = temporary_folder(parent, private=True)
+    except OSError as error:
+        raise RspcaError(f"Cannot use {parent} as scratch space: {error.strerror}.") from None
+    weakref.finalize(owner, remove_temporary_folders, folder)
+    return folder
+
+
 prefix = ".rspca-"  # of hidden names; a worker process adds a mark, to find what it leaves
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from rspca.engine.cluster import ClusterLost
 from rspca.engine.progress import Progress, no_progress
 from rspca.errors import RspcaError
+from rspca.files import scratch_in
 from rspca.io.locations import redact, stem
 from rspca.pipeline.parcels import side_by_side
 from rspca.pipeline.receipts import Receipt
@@ -37,7 +38,8 @@ def run_pipeline(
 ) -> Summary:
     """Run a checked pipeline and return its summary."""
     if pipeline.inputs:
-        return _run_batch(pipeline, progress, dry_run)
+        with scratch_in(pipeline.scratch):
+            return _run_batch(pipeline, progress, dry_run)
     single = _for_scene(pipeline, pipeline.input or (), None)
     if pipeline.resume or dry_run:
         return _run_here(single, Receipt(single), progress, None, dry_run)

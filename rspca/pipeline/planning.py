@@ -41,6 +41,8 @@ def predicted_passes(run: Run, pipeline: Pipeline) -> list[str]:
     labels = ["Decoding" for layer in to_decode(run) for _ in band_batches(layer)]
     fits = any(one.over == "fitted" and one not in measured for one in run.engine.cost.passes)
     corrected = {scenes.original, *(scenes.to_fit if fits else ())}
+    if fits and scenes.rescaling:  # a cut takes its gains from the whole scene
+        corrected |= set(scenes.pool.scenes)
     done, pending = set(measured), False
     for number, cost in enumerate(costs):
         for one in (one for one in cost.passes if one not in done):

@@ -12,7 +12,7 @@ from rspca.engine.passes import Engine
 from rspca.engine.progress import Progress, no_progress
 from rspca.engine.scratch import decoded
 from rspca.errors import RspcaError
-from rspca.files import Staging, check_output
+from rspca.files import Staging, check_output, scratch_in
 from rspca.io.areas import area_files, within
 from rspca.io.locations import redact
 from rspca.io.opening.scenes import open_scene
@@ -71,7 +71,7 @@ def started(
     if reads in ("table", "components") and len(inputs) > 1:
         raise RspcaError(f"{pipeline.stages[0].name} takes one file, not {len(inputs)}.")
     try:
-        with ExitStack() as exits:
+        with scratch_in(pipeline.scratch), ExitStack() as exits:
             staging = staging or Staging(overwrite=pipeline.overwrite)
             given = model or (Model.load(pipeline.model) if pipeline.model else None)
             matched = given if reads == "scene" else None
@@ -83,6 +83,8 @@ def started(
             for stage in pipeline.stages:
                 if stage.place == 0:
                     scenes.corrections[stage] = partial(stage.correct, run=run)
+                if stage.rescales:
+                    scenes.rescaling = stage
             _check(run, pipeline)
             yield run
     except OSError as error:
@@ -101,7 +103,7 @@ def _check(run: Run, pipeline: Pipeline) -> None:
         if model := run.scenes.given:
             names = (band.name for band in model.bands)
             run.results.partners = dict(zip(names, run.bands, strict=True))
-        if not any(stage.rescales for stage in pipeline.stages):
+        if not run.scenes.rescaling:
             _check_units(run, run.scenes.original)
         for area in filter(None, (pipeline.aoi, pipeline.fit_on)):
             within(run.scenes.original, area)
@@ -142,7 +144,7 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
         copies = {layer: decoded(layer, run.engine, folder, exits) for layer in costly}
         for scenes in run.scenes.opened.values():
             scenes[:] = [scene.with_layers(lambda one: copies.get(one, one)) for scene in scenes]
-    if run.scenes.given and any(stage.rescales for stage in pipeline.stages):
+    if run.scenes.given and run.scenes.rescaling:
         _check_units(run, run.scenes.corrected)
     for stage in pipeline.stages:
         stage.apply(run)

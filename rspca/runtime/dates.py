@@ -23,7 +23,6 @@ from rspca.sources.pairs import common_sample, overlap, paired, radiometry
 from rspca.sources.references import clear
 from rspca.sources.scene import Scene
 from rspca.sources.source import Source
-from rspca.sources.tags import LEVEL_TAG
 
 
 @dataclass(frozen=True)
@@ -105,11 +104,7 @@ def normalized(scene: Scene, other: Scene) -> Scene:
             if owner == number:
                 gain[band], offset[band] = gains[slot], offsets[slot]
                 units[band] = layout.bands[count + partners[slot]].unit
-        layers.append(new := Normalized(layer, gain, offset, units))
-        tags = {key: text for key, text in new.layout.tags.items() if key != LEVEL_TAG}
-        new.layout = replace(
-            new.layout, tags=tags | ({LEVEL_TAG: other.level} if other.level else {})
-        )
+        layers.append(Normalized(layer, gain, offset, units, other.level))
     return replace(scene, layers=tuple(layers), level=other.level, self_marking=False)
 
 

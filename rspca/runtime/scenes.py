@@ -33,6 +33,8 @@ class Scenes:
     given: Model | None
     fit_on: str | None
     corrections: dict[Hashable, Callable[[Scene], Scene]] = field(default_factory=dict)  # by stage
+    rescaling: Hashable = None  # the correction that gives scenes other units, if there is one
+    _wholes: dict[Scene, Scene] = field(default_factory=dict)  # by their `fit_on` cuts
     _chains: dict[tuple[Scene, Hashable], Scene] = field(default_factory=dict)
     _sources: dict[Scene, Source] = field(default_factory=dict)
 
@@ -47,6 +49,12 @@ class Scenes:
     @property
     def corrected(self) -> Scene:
         return self._folded(self.original)
+
+    @cached_property
+    def uncleaned(self) -> Source:
+        """The input's bands in use as they were read, but in the units of the corrected ones."""
+        scene = self.original
+        return self.bands_of(self._rescaled(scene, scene) if self.rescaling else scene)
 
     def before(self, stage: Hashable) -> Scene:
         """The input as one correction receives it."""
@@ -65,7 +73,9 @@ class Scenes:
     def to_fit(self) -> list[Scene]:
         """What is fitted on, uncorrected. An area is cut first, so nothing outside it counts."""
         scenes = self.pool.scenes or [self.original]
-        return [within(scene, self.fit_on) if self.fit_on else scene for scene in scenes]
+        if self.fit_on:
+            self._wholes = {within(scene, self.fit_on): scene for scene in scenes}
+        return list(self._wholes or scenes)
 
     @property
     def fitted(self) -> list[Source]:
@@ -85,6 +95,17 @@ class Scenes:
         scene = start
         for stage in takewhile(lambda stage: stage != until, self.corrections):
             if (start, stage) not in self._chains:
-                self._chains[start, stage] = self.corrections[stage](scene)
+                # A model must see a cut in the very units in which the whole is written.
+                self._chains[start, stage] = (
+                    self._rescaled(scene, self._wholes[start])
+                    if stage == self.rescaling and start in self._wholes
+                    else self.corrections[stage](scene)
+                )
             scene = self._chains[start, stage]
         return scene
+
+    def _rescaled(self, scene: Scene, whole: Scene) -> Scene:
+        from rspca.sources.change import normalized_like
+
+        self._folded(whole)
+        return normalized_like(scene, self._chains[whole, self.rescaling])

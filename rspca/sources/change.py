@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from rspca.kernels.missing import physical
 from rspca.sources.derived import Derived, Reads
 from rspca.sources.grid import Window
 from rspca.sources.linear import derived_layout
+from rspca.sources.scene import Scene
 from rspca.sources.source import Band, Block, Source
+from rspca.sources.tags import LEVEL_TAG
 
 THRESHOLD_TAG = "RSPCA_THRESHOLD"
 UNKNOWN = 255  # in a map of changed pixels
@@ -69,15 +72,20 @@ class Normalized(Source):
     """float32: a layer's physical values × `gains` + `offsets`, and NaN where they are missing."""
 
     def __init__(
-        self, parent: Source, gains: Array, offsets: Array, units: list[str | None]
+        self,
+        parent: Source,
+        gains: Array,
+        offsets: Array,
+        units: list[str | None],
+        level: str | None,
     ) -> None:
-        self.parent, self.gains, self.offsets = parent, gains, offsets
+        self.parent, self.gains, self.offsets, self.units = parent, gains, offsets, units
         layout = parent.layout
         bands = tuple(
             replace(band, scale=1.0, offset=0.0, nodata=np.nan, unit=unit, guessed=())
             for band, unit in zip(layout.bands, units, strict=True)
         )
-        tags = derived_layout(layout, (), "").tags
+        tags = {**derived_layout(layout, (), "").tags, LEVEL_TAG: level}
         self.layout = replace(
             layout, bands=bands, dtype=np.dtype(np.float32), masked=False, work=layout.pixel_bytes,
             tags={key: text for key, text in tags.items() if text},
@@ -90,3 +98,12 @@ class Normalized(Source):
         return Block(
             window, values.astype(np.float32, copy=False), self.layout.nodata, fit=block.fit
         )
+
+
+def normalized_like(scene: Scene, done: Scene) -> Scene:
+    """`scene`, which is a cut or an earlier state of `done`, with the gains and offsets of that."""
+    layers = tuple(
+        Normalized(layer, like.gains, like.offsets, like.units, done.level)
+        for layer, like in zip(scene.layers, cast(tuple[Normalized, ...], done.layers), strict=True)
+    )
+    return replace(scene, layers=layers, level=done.level, self_marking=False)

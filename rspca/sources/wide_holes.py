@@ -1,16 +1,14 @@
 """Named areas too wide for any halo: where they are, and their values once solved."""
 
 import math
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from rspca.files import scratch_folder
 from rspca.kernels import Array
 from rspca.kernels.fill.holes import BORDER, whole_cells
 from rspca.kernels.fill.inpaint import Canvas, Method, coarsened, inpaint
@@ -111,9 +109,7 @@ class Solutions:
         if number not in self._solved:
             with self._solving:
                 if number not in self._solved:
-                    if self._folder is None:
-                        self._folder = Path(tempfile.mkdtemp(prefix="rspca-"))
-                        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+                    self._folder = self._folder or scratch_folder(self)
                     solve(solution := Solution(self._folder / str(number), layout))
                     self._solved[number] = solution
         return self._solved[number]

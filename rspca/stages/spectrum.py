@@ -85,7 +85,7 @@ class Spectrum(Rebuilding):
             rebuilt = linear.Rebuilt(linear.channels(run.source, model), model)
         fitting.go_on_with(run, model)
         points, bands = self._points(run), run.bands
-        sources = {"original": run.scenes.bands_of(run.scenes.original), "rebuilt": rebuilt}
+        sources = {"original": run.scenes.uncleaned, "rebuilt": rebuilt}
         spectra = {key: np.full((len(points), len(bands)), np.nan) for key in sources}
         # By rows, so that neighbouring points find their tile still decoded.
         for index, row, col in (

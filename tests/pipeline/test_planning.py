@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import rspca
 from tests.support import OLINDA, read, write_scene
 
+ETM = (485, 560, 660, 835, 1650, 2220)
 LAST = [
     {"pca": {"output": "@.tif", "components": 2}},
     {"pca": {"output": "@.tif", "method": "mnf"}},
@@ -43,7 +44,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planning")
     for name, top in (("a.tif", 0), ("b.tif", 60)):
         cube = read(OLINDA)[:, top : top + 48, : 48 + top // 10]
-        write_scene(folder / name, cube, wavelengths=(485, 560, 660, 835, 1650, 2220))
+        write_scene(folder / name, cube, wavelengths=ETM)
+    for name, gain in (("later.tif", 2), ("c.tif", 3)):
+        write_scene(folder / name, read(folder / "a.tif") * np.float32(gain), wavelengths=ETM)
     boxes = [shapely.box(500030 + x, 4199700, 500200 + x, 4199950) for x in (0, 150)]
     geopandas.GeoDataFrame(geometry=boxes, crs="EPSG:32618").to_file(folder / "area.gpkg")
     return folder
@@ -88,6 +91,22 @@ def test_a_saved_model_keeps_channels_and_components_in_either_order(folder, ord
     picture, scores = run(folder, again, input="a.tif", model=made["m.json"])["outputs"]
     np.testing.assert_allclose(read(picture), read(made["c.tif"]), atol=1)
     np.testing.assert_allclose(read(scores), read(made["p.tif"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("shared", [{}, *SHARED])
+def test_a_dry_run_counts_the_passes_with_other_dates(folder, shared, batch):
+    stages = [
+        "destripe",
+        {"inpaint": {"reference": "later.tif"}},
+        {"normalize": {"to": "later.tif", "output": "@.tif"}},
+        {"change": {"after": "later.tif", "output": "@.tif"}},
+        LAST[0],
+    ]
+    scenes = {"inputs": ["a.tif", "c.tif"], "shared_model": True} if batch else {"input": "a.tif"}
+    plan, facts = (run(folder, stages, dry, **scenes, **shared) for dry in (True, False))
+    for planned, done in zip(*(one.get("scenes", [one]) for one in (plan, facts)), strict=True):
+        assert len(planned["passes"]) == done["passes"]
 
 
 @pytest.mark.parametrize("shared", [{}, SHARED[0], SHARED[1]])

@@ -4,8 +4,10 @@ import json
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import rasterio
+import shapely
 import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
@@ -207,22 +209,9 @@ def test_arrays_give_what_the_commands_give(built, tmp_path):
     assert_allclose(after.rspca.fill(normalize_to=before), read(tmp_path / "n.tif"), atol=0.01)
 
 
-def test_a_dry_run_counts_the_passes_with_other_dates(built, tmp_path):
-    other = str(built[0])
-    stages = [
-        {"inpaint": {"reference": other}},
-        {"normalize": {"to": other, "output": "n.tif"}},
-        {"change": {"after": other, "output": "c.tif"}},
-        {"pca": {"output": "p.tif"}},
-    ]
-    (tmp_path / "p.yaml").write_text(json.dumps({"input": str(built[1]), "stages": stages}))
-    plan, facts = (rspca.run(tmp_path / "p.yaml", dry_run=dry) for dry in (True, False))
-    assert len(plan["passes"]) == facts["passes"] == 2
-
-
 def test_a_cloud_that_nothing_flags_does_not_hide_lesser_change(tmp_path):
     after = read(AFTER)
-    after[:, :80, :80] = 240
+    after[:, 10:90, 10:90] = 240
     with rasterio.open(AFTER) as dataset:
         place = {"crs": dataset.crs, "transform": dataset.transform}
     for name, other in (
@@ -232,8 +221,8 @@ def test_a_cloud_that_nothing_flags_does_not_hide_lesser_change(tmp_path):
         options = "-o", tmp_path / f"{name}.tif", "--changed", tmp_path / f"{name}_map.tif"
         summary("change", BEFORE, other, *options)
     clear, cloudy = (read(tmp_path / f"{name}_map.tif")[0] == 1 for name in ("clear", "cloudy"))
-    assert cloudy[:80, :80].all()
-    assert (clear & cloudy)[90:].sum() > 0.75 * (clear | cloudy)[90:].sum()
+    assert cloudy[10:90, 10:90].all()
+    assert (clear & cloudy)[100:].sum() > 0.75 * (clear | cloudy)[100:].sum()
 
 
 def test_axes_apply_to_both_dates(built, tmp_path):
@@ -242,3 +231,30 @@ def test_axes_apply_to_both_dates(built, tmp_path):
     files = (f"{path}.nc" for path in built)
     facts = summary("change", *files, "--axes", "y,x,band", "-o", tmp_path / "c.tif")
     assert 20 * 20 <= facts["changed_pixels"] <= 22 * 22
+
+
+def test_a_model_fitted_on_an_area_sees_the_gains_of_the_whole_scene(tmp_path):
+    with rasterio.open(AFTER) as dataset:
+        box = shapely.box(*dataset.window_bounds(((20, 90), (30, 100))))
+        geopandas.GeoSeries([box], crs=dataset.crs).to_file(area := tmp_path / "area.gpkg")
+    summary("fill", AFTER, "--normalize-to", BEFORE, "-o", tmp_path / "n.tif")
+    summary("pca", tmp_path / "n.tif", "--fit-on", area, "-o", tmp_path / "a.tif")
+    summary("pca", AFTER, "--normalize-to", BEFORE, "--fit-on", area, "-o", tmp_path / "b.tif")
+    assert_allclose(read(tmp_path / "b.tif"), read(tmp_path / "a.tif"), atol=1e-3)
+
+
+def test_a_model_of_a_normalised_scene_has_the_other_dates_units(built, tmp_path):
+    for path, unit in zip(built, ("counts", "percent"), strict=True):
+        with rasterio.open(path, "r+") as dataset:
+            dataset.units = [unit] * 6
+    model, out = tmp_path / "m.json", tmp_path / "p.tif"
+    summary("pca", built[0], "--normalize-to", built[1], "--save-model", model, "-o", out)
+    assert {band["unit"] for band in json.loads(model.read_text())["bands"]} == {"percent"}
+    summary("pca", built[1], "--model", model, "-o", tmp_path / "q.tif")
+
+
+def test_a_spectrum_and_its_rebuilt_one_are_both_normalised(built, tmp_path):
+    at, out = TRANSFORM * (30.5, 20.5), tmp_path / "s.csv"
+    summary("spectrum", built[0], "--normalize-to", built[1], "--at", *at, "-o", out)
+    expected = read(built[0])[:, 20, 30] * GAINS + OFFSETS
+    assert_allclose(pandas.read_csv(out)["original"], expected, rtol=0.02)

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -17,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rspca.errors import RspcaError
+from rspca.files import scratch_folder
 from rspca.kernels import Array
 
 Key = tuple[slice, ...]  # with a start and a stop for each dimension, and no step
@@ -85,18 +83,11 @@ class Unpacked:
             np.save(file, values)
         except OSError as error:
             raise RspcaError(
-                f"Cannot unpack the input's large chunks into {tempfile.gettempdir()}: "
-                f"{error.strerror or error}. Make room, or set TMPDIR to another folder."
+                f"Cannot unpack the input's large chunks into {self._folder.parent}: "
+                f"{error.strerror or error}. Make room, or pass --scratch with another folder."
             ) from None
         self._files[corner] = file
 
     @cached_property
     def _folder(self) -> Path:
-        return temporary_folder(self)
-
-
-def temporary_folder(owner: object) -> Path:
-    """A new folder, which goes when `owner` does."""
-    folder = tempfile.mkdtemp(prefix="rspca-")
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+        return scratch_folder(self)

@@ -16,9 +16,10 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from rspca.errors import RspcaError
+from rspca.files import scratch_folder
 from rspca.io.archives import MEMBER, extract
 from rspca.io.arrays.backends import BACKENDS, Node
-from rspca.io.arrays.chunked import Key, Unpacked, temporary_folder
+from rspca.io.arrays.chunked import Key, Unpacked
 from rspca.io.arrays.formats import format_of
 from rspca.io.locations import file_name, is_path, is_remote, redact, safe_name
 from rspca.io.raster.handles import FILTERING, Handles
@@ -48,7 +49,7 @@ class ArrayFile:
         return super().__reduce_ex__(protocol) if local else (_fetched, (self.location,))
 
     def _copy(self) -> Path:
-        path = temporary_folder(self) / safe_name(file_name(self.location))
+        path = scratch_folder(self) / safe_name(file_name(self.location))
         if MEMBER.fullmatch(self.location) and not is_remote(self.location):
             extract(self.location, path)
             return path

@@ -69,10 +69,7 @@ def hole_crops(run: Run, before: Thumbnail, after: Thumbnail) -> Iterator[Crop]:
     spread = np.abs(np.nan_to_num(after.values)).max() or 1
     change = np.nan_to_num(np.abs(after.values - before.values)).max(axis=0) / spread
     change += after.cover - before.cover
-    original, cleaned = (
-        run.outputs.part(run.scenes.bands_of(run.scenes.original)),
-        run.outputs.part(run.source),
-    )
+    original, cleaned = run.outputs.part(run.scenes.uncleaned), run.outputs.part(run.source)
     (top, left), apart = run.outputs.window[:2], 2 * HOLE_REACH // after.cell + 1
     for _ in range(2):
         if change.max() <= 0:
@@ -165,7 +162,7 @@ def impulse_spectrum(run: Run, tally: Tally, model: Model | None) -> Iterator[Sp
     row, col = _position(tally, patch[0])
     pixel = Window(row, col, 1, 1)
     sources = {"cleaned": source} if tally.applied else {}
-    sources["original"] = run.scenes.bands_of(run.scenes.original)
+    sources["original"] = run.scenes.uncleaned
     series = {name: _values(one, pixel).ravel() for name, one in sources.items()}
     if model:
         series["rebuilt"] = _rebuilt(source, model, Reads(), pixel).ravel()

@@ -201,7 +201,7 @@ def _of_bands(run: Run, fills: bool) -> dict[str, Preview]:
     copied = run.results.raster is run.scenes.corrected.complete and not run.given
     sources = {"after": run.scenes.corrected.complete if copied else run.source}
     if fills:
-        sources["before"] = run.scenes.bands_of(run.scenes.original)
+        sources["before"] = run.scenes.uncleaned
     previews = {}
     for key, source in sources.items():
         names = [band.name for band in source.layout.bands]

@@ -136,6 +136,18 @@ def test_large_chunks_are_decoded_once_and_leave_no_file(kind, tmp_path, monkeyp
     assert not any(temporary.iterdir())
 
 
+def test_a_file_in_an_archive_is_copied_to_scratch_space(tmp_path, monkeypatch):
+    labelled().to_netcdf(tmp_path / "a.nc")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(tmp_path / "a.nc", "a.nc")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "a.nc" / "unusable"))
+    words = "fill", tmp_path / "a.zip", "-o", tmp_path / "out.tif"
+    assert "as scratch space" in refusal(*words)
+    summary(*words, "--scratch", tmp_path / "scratch")
+    gc.collect()
+    assert not any((tmp_path / "scratch").iterdir())
+
+
 @pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
 def test_bare_arrays_need_their_axes_said(name, tmp_path):
     stored, path = CUBE.transpose(1, 0, 2), tmp_path / name
