@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rspca.runtime.run import Run
     from rspca.sources.scene import Scene
 
+_DENSE_WORK, _DENSE_RESULT = 20, 6  # bytes for each sample, if one in six is an impulse
+_ARROW_BYTES = 110_000_000  # pyarrow, and its buffers
 _POINTS_BYTES = 110_000_000  # geopandas, and one batch of points
 
 
@@ -47,15 +49,20 @@ class Detect(Stage):
 
     def cost(self, run: Run) -> Cost:
         from rspca.kernels.detect.impulses import HALO
+        from rspca.sources.edits import CACHE_BYTES
         from rspca.sources.repair import copy_bytes, fixed_bytes, impulse_halo
 
+        # A limit must hold however many impulses there are; without one, blocks are sized for few.
+        dense = len(run.layout.bands) * bool(run.options.memory)
+        fixed = fixed_bytes(run.layout) + CACHE_BYTES * bool(dense)
+        fixed += _ARROW_BYTES * str(self.impulses).lower().endswith(".parquet")
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
             counts=True,
             halo=impulse_halo(HALO),
-            work=copy_bytes(run.layout),
-            result=len(run.layout.bands) * bool(self.impulse_mask),
-            fixed=fixed_bytes(run.layout) + _POINTS_BYTES * bool(self.impulses),
+            work=copy_bytes(run.layout) + _DENSE_WORK * dense,
+            result=len(run.layout.bands) * bool(self.impulse_mask) + _DENSE_RESULT * dense,
+            fixed=fixed + _POINTS_BYTES * bool(self.impulses),
         )
 
     def correct(self, scene: Scene, run: Run) -> Scene:

@@ -1,6 +1,7 @@
 import logging
 from contextlib import nullcontext
 
+import dask
 import pytest
 from distributed import LocalCluster
 
@@ -20,7 +21,8 @@ def test_a_lost_cluster_ends_the_run_with_one_message(lost, said, tmp_path, monk
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(n_workers=1, silence_logs=logging.CRITICAL, **local) as own:
+    brief = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    with brief, LocalCluster(n_workers=1, silence_logs=logging.CRITICAL, **local) as own:
         blocks = iter(range(1000))
 
         def advance():
