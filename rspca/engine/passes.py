@@ -1,5 +1,6 @@
 """Map kernels over blocks, on threads or on a dask cluster, and take the results in order."""
 
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,7 @@ from rspca.io.raster.handles import reading
 from rspca.settings.options import Computing
 from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
-from rspca.sources.source import Block, Layout, Source
+from rspca.sources.source import Layout, Source
 
 T = TypeVar("T")
 Kernel = Callable[[Reads, Window], Any]
@@ -35,15 +36,9 @@ class Job:
 
     layout: Layout  # of the source that is read
     kernel: Kernel  # runs in a task, so it must pickle
-    take: Callable[
-        [Window, Any], None
-    ]  # runs in the calling thread, in the same order in every run
+    take: Callable[[Window, Any], None]  # runs in the calling thread, always in the same order
     finish: Callable[[], None] = lambda: None
     last: bool = False  # it looks at what the other jobs of its task have just read
-
-
-def whole_block(source: Source, read: Reads, window: Window) -> Block:
-    return read(source, window)
 
 
 def _task(kernels: Sequence[Kernel], window: Window) -> list[Any]:
@@ -64,8 +59,8 @@ def _local_task(kernels: list[Kernel], window: Window, keys: list[Key], nodes: l
 
 @cache
 def _blas() -> ThreadpoolController:
-    import scipy.linalg.cython_blas  # noqa: F401  # numba calls this BLAS, and NumPy its own
-
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import scipy.linalg.cython_blas  # noqa: F401  # numba calls this BLAS, and NumPy its own
     return ThreadpoolController()
 
 

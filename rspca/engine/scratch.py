@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,10 +13,11 @@ import numpy as np
 
 from rspca.engine.cost import Cost
 from rspca.engine.needs import Needs
-from rspca.engine.passes import Engine, Job, whole_block
+from rspca.engine.passes import Engine, Job
 from rspca.engine.planner import Plan, plan_blocks
 from rspca.errors import RspcaError
 from rspca.files import remove_temporary_folders, temporary_folder
+from rspca.sources.derived import Reads
 from rspca.sources.grid import Window
 from rspca.sources.source import Block, Source
 from rspca.sources.stack import Stack, gather
@@ -31,11 +31,25 @@ def _large(source: Source) -> bool:
     return source.layout.grid.window.size * source.layout.pixel_bytes > SMALL
 
 
+def _size(source: Source) -> int:
+    layout = source.layout
+    return layout.grid.window.size * len(layout.bands) * layout.dtype.itemsize
+
+
+def _room(folder: Path) -> int:
+    """Free bytes where a folder is, or would be made."""
+    with _usable(folder):
+        return shutil.disk_usage(
+            next(filter(Path.exists, (folder, *folder.absolute().parents)))
+        ).free
+
+
 def _scattered(source: Source) -> bool:
     return isinstance(source, Stack) and len(source.parts) > MANY_FILES and _large(source)
 
 
-def worth_decoding(source: Source, passes: int, halo: int) -> bool:
+def worth_decoding(source: Source, passes: int, halo: int, folder: Path) -> bool:
+    """Whether a copy in `folder` repays itself over so many passes with such a halo."""
     layout = source.layout
     if Needs(source, layout.grid).chunks:  # a copy would cut the result off from their graph
         return False
@@ -44,7 +58,8 @@ def worth_decoding(source: Source, passes: int, halo: int) -> bool:
     if layout.storage == "plain" or passes + bool(halo) < 2:
         return False
     if layout.storage == "compressed":
-        return halo > 0 and _large(source)
+        # Without a halo it only saves the second decoding, which is not worth a full disk.
+        return _large(source) and (halo > 0 or 4 * _size(source) < _room(folder))
     return True
 
 
@@ -55,16 +70,12 @@ def band_batches(source: Source) -> list[range]:
     return [bands[start : start + step] for start in bands[::step]]
 
 
-def decoded(source: Source, engine: Engine, parent: Path | None, exits: ExitStack | None) -> Source:
+def decoded(source: Source, engine: Engine, where: Path, exits: ExitStack | None) -> Source:
     """A copy of the source in scratch space, kept until `exits` closes or else while it is used."""
-    layout, bands = source.layout, range(len(source.layout.bands))
-    where = parent or Path(tempfile.gettempdir())
-    needed = layout.grid.window.size * len(bands) * layout.dtype.itemsize
-    picks = []
+    layout, picks = source.layout, []
     with _usable(where):
         where.mkdir(parents=True, exist_ok=True)
-        free = shutil.disk_usage(where).free
-    if free < needed:
+    if _room(where) < (needed := _size(source)):
         raise RspcaError(
             f"Decoding the input needs {math.ceil(needed / 10**6)} MB in {where}. Make room, or "
             "pass --scratch with another folder."
@@ -100,7 +111,7 @@ class Decoded(Source):
             self.folder = temporary_folder(where, private=True)
         self.remove = weakref.finalize(self, remove_temporary_folders, self.folder)
         try:
-            job = Job(source.layout, partial(whole_block, source), self._keep)
+            job = Job(source.layout, partial(self._keep, source), lambda *_: None)
             engine.make_pass([job], "Decoding", plan)
         except BaseException:
             self.remove()
@@ -112,7 +123,8 @@ class Decoded(Source):
     def _file(self, cell: Window, part: str) -> Path:
         return self.folder / f"{cell.top}-{cell.left}-{part}.npy"
 
-    def _keep(self, cell: Window, block: Block) -> None:
+    def _keep(self, source: Source, read: Reads, cell: Window) -> None:
+        block = read(source, cell)
         np.save(self._file(cell, "values"), np.ascontiguousarray(block.values))
         if block.mask is not None:
             np.save(self._file(cell, "mask"), block.mask)

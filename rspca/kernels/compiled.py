@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # The liberties with floats that let loops be vectorised, without those that drop tests for NaN.
 FAST = {"contract", "reassoc", "nsz", "arcp"}
@@ -20,7 +21,10 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            loaded = super().load_overload(sig, target_context)
+            # numba would first import all that it can compile, which takes a tenth of a second.
+            # Compiled code needs only its runtime.
+            rtsys.initialize(target_context)
+            loaded = self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             loaded = None
             with suppress(OSError):

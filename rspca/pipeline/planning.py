@@ -1,5 +1,8 @@
 """What follows from the stages' declarations: the run's cost, its scratch copies and its passes."""
 
+import tempfile
+from pathlib import Path
+
 from rspca.engine.cost import Cost
 from rspca.engine.scratch import band_batches, worth_decoding
 from rspca.pipeline.schema import Pipeline
@@ -25,20 +28,28 @@ def declare(run: Run, pipeline: Pipeline) -> list[Cost]:
     return costs
 
 
-def to_decode(run: Run) -> list[Source]:
+def scratch_folder(pipeline: Pipeline) -> Path:
+    beside = [Path(output).parent for output in pipeline.outputs]
+    return Path(pipeline.scratch or next(iter(beside), tempfile.gettempdir()))
+
+
+def to_decode(run: Run, pipeline: Pipeline) -> list[Source]:
     """The layers that get a copy in scratch space."""
     cost = run.engine.cost
     if not cost.reads or (run.options.scheduler and not run.options.scratch):
         return []  # a cluster's workers see only a folder that the user knows to be shared
     layers = [layer for scene in run.scenes.all for layer in scene.layers]
-    return [layer for layer in layers if worth_decoding(layer, cost.reads, cost.halo)]
+    folder = scratch_folder(pipeline)
+    # One of the passes is then over an area, or over other scenes.
+    reads = max(cost.reads - bool(pipeline.aoi or pipeline.fit_on or run.scenes.pool.scenes), 1)
+    return [layer for layer in layers if worth_decoding(layer, reads, cost.halo, folder)]
 
 
 def predicted_passes(run: Run, pipeline: Pipeline) -> list[str]:
     """The label of each pass, without making any. A shared model's are marked as made."""
     scenes, measured = run.scenes, run.scenes.pool.measured
     costs = declare(run, pipeline)
-    labels = ["Decoding" for layer in to_decode(run) for _ in band_batches(layer)]
+    labels = ["Decoding" for layer in to_decode(run, pipeline) for _ in band_batches(layer)]
     fits = any(one.over == "fitted" and one not in measured for one in run.engine.cost.passes)
     corrected = {scenes.original, *(scenes.to_fit if fits else ())}
     if fits and scenes.rescaling:  # a cut takes its gains from the whole scene

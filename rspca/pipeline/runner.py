@@ -18,7 +18,7 @@ from rspca.io.locations import redact
 from rspca.io.opening.scenes import open_scene
 from rspca.io.raster.dataset import Raster
 from rspca.model import Model
-from rspca.pipeline.planning import declare, predicted_passes, to_decode
+from rspca.pipeline.planning import declare, predicted_passes, scratch_folder, to_decode
 from rspca.pipeline.recipe import recipe_of
 from rspca.pipeline.schema import Pipeline
 from rspca.runtime.matching import check_magnitude, check_units
@@ -137,9 +137,8 @@ def apply_stages(run: Run, pipeline: Pipeline, lazy: bool = False) -> None:
     files = input_files(pipeline, run.scenes)
     for output in pipeline.outputs:
         run.outputs.staging.reserve(output, files)
-    if costly := to_decode(run):
-        beside = [Path(output).parent for output in pipeline.outputs]
-        folder = Path(pipeline.scratch) if pipeline.scratch else next(iter(beside), None)
+    if costly := to_decode(run, pipeline):
+        folder = scratch_folder(pipeline)
         exits = None if lazy else run.engine.exits
         copies = {layer: decoded(layer, run.engine, folder, exits) for layer in costly}
         for scenes in run.scenes.opened.values():

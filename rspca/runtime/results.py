@@ -1,5 +1,7 @@
 """What the stages of a run have found."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +11,14 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.model import Model, ModelBand, Transform
-from rspca.runtime.tally import Tally
 from rspca.sources.source import Band, Source
 
 if TYPE_CHECKING:
     from rspca.sources.change import Changed
     from rspca.sources.stripes import Restored
+
+if TYPE_CHECKING:
+    from rspca.runtime.tally import Tally
 
 COLOR_SPACES = ("ycrcb", "optimal")
 WORST = 5  # bands that are named for their noise, or for their stripes
@@ -72,9 +76,9 @@ class Results:
     spectra: Any = None  # the table of `spectrum`
     labels: Array | None = None  # of the rows that were ranked
     objects: ChipSpace | None = None
-    change: "Changed | None" = None
+    change: Changed | None = None
     tally: Tally | None = None
-    restored: list["Restored"] = field(default_factory=list)  # layers without stripes or noise
+    restored: list[Restored] = field(default_factory=list)  # layers without stripes or noise
     summary: dict[str, Any] = field(default_factory=dict)
     bands: dict[str, dict[str, Any]] = field(default_factory=dict)  # figures, by band name
     # The scene's partner of each band of a given model, which may have another name.

@@ -6,6 +6,7 @@ from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
 from rspca.kernels.runs import centre_run, flat, run_length
 
+_FEW_WEIGHTS = 64
 PERCENTS = 2.0, 98.0  # of the usual stretch
 
 
@@ -53,7 +54,7 @@ def _project(
     low, high, missing = levels[0], levels[1], levels[2]
     for start in range(0, values.shape[1], run.shape[1]):
         centre_run(values, valid, centre, start, run)
-        np.dot(weights, run, scores)
+        _multiply(weights, run, scores)
         flags = valid[start : start + run.shape[1]]
         for channel in range(len(out)):
             source, shift = scores[channel], bias[channel]
@@ -62,6 +63,22 @@ def _project(
                 level = source[x] + shift
                 level = low if level < low else high if level > high else level
                 target[x] = missing if len(flags) and not flags[x] else level
+
+
+@compiled(fastmath={"contract"})
+def _multiply(weights: Array, run: Array, scores: Array) -> None:
+    """scores = weights @ run. A few weights do not repay the time that loading BLAS takes."""
+    if weights.size > _FEW_WEIGHTS:
+        np.dot(weights, run, scores)
+        return
+    for channel in range(len(scores)):
+        total = scores[channel]
+        for x in range(len(total)):
+            total[x] = 0
+        for band in range(len(run)):
+            weight, row = weights[channel, band], run[band]
+            for x in range(len(total)):
+                total[x] += weight * row[x]
 
 
 def stretch_limits(channels: Array, percents: tuple[float, float]) -> Array:
