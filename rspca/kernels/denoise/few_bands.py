@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rspca.kernels import Array
 from rspca.kernels.denoise import spatial
@@ -15,11 +16,11 @@ from rspca.kernels.denoise.noise_level import noise_level, signal_to_noise
 from rspca.kernels.denoise.spatial import ImageFilter
 from rspca.kernels.stripes.correct import Striped
 from rspca.kernels.stripes.levels import Levels, pixel_pairs
-from rspca.kernels.stripes.mending import REACH, Guides
+from rspca.kernels.stripes.mending import REACH, Guides, places
 
 HALO = 2 * REACH + 2 + spatial.HALO
 _IMPULSE = 3.0  # times the band's detail, or that nearby
-_GATE = 0.003  # the share of samples that look like impulses in a band that has them
+_GATE = 0.004  # the share of samples that look like impulses in a band that has them
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,14 @@ class FewBands:
 def fit_few_bands(tiles: Sequence[tuple[Array, Array]], levels: Levels, guides: Guides) -> FewBands:
     """From float32 (band, y, x) tiles without stripes, each with the flags of its bad samples."""
     bands = np.arange(len(levels.mean))
-    cubes, suspects, samples = [cube.copy() for cube, _ in tiles], 0, 0
+    cubes, counts = [cube.copy() for cube, _ in tiles], np.zeros((3, len(bands)))
     for cube, (_, bad) in zip(cubes, tiles, strict=True):
         guides.mend(cube, bad)
-        suspects += _impulses(cube, bands, levels, guides).sum(axis=(1, 2))
-        samples += np.isfinite(cube).sum(axis=(1, 2))
-    impulsive = np.asarray(suspects > _GATE * samples + 5)
+        flags = _impulses(cube, bands, levels, guides)
+        counts += np.isfinite(cube).sum((1, 2)), flags.sum((1, 2)), _without_skirt(cube, flags)
+    samples, suspects, bare = counts
+    # Half of all impulses lack a skirt, by chance, and few small objects do.
+    impulsive = (2 * bare > _GATE * samples + 5) & (3 * bare > suspects)
     for cube, (original, bad) in zip(cubes, tiles, strict=True):
         cube[...] = original
         _mend(cube, bad, levels, guides, impulsive)
@@ -80,6 +83,20 @@ def fit_few_bands(tiles: Sequence[tuple[Array, Array]], levels: Levels, guides: 
     images = ImageFilter.fit(basis @ first, basis @ second)
     snr = signal_to_noise(variance, noise)
     return FewBands(levels, guides, impulsive, noise, snr, basis.astype(np.float32), images)
+
+
+def _without_skirt(cube: Array, flags: Array) -> Array:
+    """(band,): how many flagged samples have their four neighbours on the far side of the corners.
+
+    A small object came through the optics, so its nearest neighbours share a part of it.
+    """
+    band, y, x = places(flags[:, 1:-1, 1:-1])
+    if not len(band):
+        return np.zeros(len(cube))
+    window = sliding_window_view(cube, (3, 3), axis=(1, 2))[band, y, x].reshape(-1, 9)
+    sides, corners = (np.median(window[:, at], axis=1) for at in ([1, 3, 5, 7], [0, 2, 6, 8]))
+    against = np.sign(sides - corners) * np.sign(window[:, 4] - corners)
+    return np.bincount(band, (against < 0) + 0.5 * (against == 0), len(cube))
 
 
 def _mend(cube: Array, bad: Array, levels: Levels, guides: Guides, impulsive: Array) -> None:

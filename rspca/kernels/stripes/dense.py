@@ -4,7 +4,7 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
-from rspca.kernels.stripes.steps import FEWEST, Steps, deviation
+from rspca.kernels.stripes.steps import FAINT, FEWEST, Steps, deviation
 
 _EVIDENT = 2.0  # the stripes' variance over the ground's, given the other bands
 _LIKELY = 0.3  # their share of the two, where the sensor is already known to be striped
@@ -38,7 +38,8 @@ def stripe_variance(steps: Steps, expected: bool = False) -> Array:
     if evident.mean() > 1 / 3 and np.median(undone[evident]) > _UNDONE:
         return excess / 6 * (share > _LIKELY)
     # One band among many may pass by chance, so it must be clearer.
-    return excess / 6 * (share > 2 * needed / (1 + 2 * needed)) * (undone > _UNDONE)
+    clear = (share > 2 * needed / (1 + 2 * needed)) & (undone > _UNDONE)
+    return excess / 6 * (clear & (excess / 6 > FAINT**2))
 
 
 def shared_stripes(steps: Steps, variance: Array) -> Array:

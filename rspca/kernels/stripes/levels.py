@@ -80,6 +80,8 @@ def _piles(values: Array) -> Array:
     padded = np.pad(counts, 2)
     beside = np.max([padded[shift : shift + len(counts)] for shift in (0, 1, 3, 4)], axis=0)
     piled = np.flatnonzero(counts > _PILE * beside + 5)
+    if len(piled) > 4:  # whole numbers among a few fractions, so compare those with each other
+        return _piles(values[np.isin(values, distinct[piled])])
     piled = piled[np.argsort(-counts[piled], kind="stable")[:2]]
     rest = np.delete(counts, piled)
     # A band of a few levels has a peak, but no pile.

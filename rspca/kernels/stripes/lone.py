@@ -4,10 +4,9 @@ import numpy as np
 
 from rspca.kernels import Array
 from rspca.kernels.compiled import FAST, compiled
-from rspca.kernels.stripes.steps import Steps, deviation
+from rspca.kernels.stripes.steps import FAINT, Steps, deviation
 
 _LONE = 6.0  # deviations by which they must stand out
-_FAINT = 0.15  # and the least by which they must, in units of the band's detail
 _NEARLY = 0.8  # as clear as the clearest; a weaker one may only be its echo
 _WIDEST = 4
 _ROUNDS = 24
@@ -32,7 +31,7 @@ def find_lone(steps: Steps) -> Array:
         if turn % 6 == 0:
             size = np.diff(surprise) / 2 * trusts[0]
             usual = np.maximum(deviation(size[:, trusts[0] > 0])[:, 0], np.sqrt(0.25 / own))
-            least = np.maximum(_LONE * usual, _FAINT)
+            least = np.maximum(_LONE * usual, FAINT)
         before = np.count_nonzero(taken)
         for trust in trusts:
             _take_clearest(surprise, rest, trust, least, np.sqrt(own), taken)

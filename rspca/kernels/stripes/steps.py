@@ -14,6 +14,7 @@ from rspca.kernels import Array
 from rspca.kernels.stripes.levels import MAD
 
 FEWEST = 12  # steps that an estimate needs
+FAINT = 0.15  # of a band's detail; an odd stripe that is weaker may well be ground
 _GROUND = 1.5  # ground that runs on through all lines is not seen to disagree
 _EDGE = 3.0  # a step this many deviations out, in most bands, is a feature of the ground
 _SPAN = 4  # steps over which the ground's slow part is measured

@@ -13,3 +13,10 @@ def test_salt_is_a_speck_saturation_is_flat_and_a_narrow_band_has_neither():
     np.testing.assert_array_equal(levels.specks[:, 0], [255, np.nan, np.nan])
     np.testing.assert_array_equal(levels.flats[:, 0], [np.nan, 255, np.nan])
     np.testing.assert_allclose(levels.mean[0], olinda()[0].mean(), rtol=0.01)
+
+
+def test_whole_numbers_among_a_few_fractions_are_no_piles():
+    cube, rng = olinda().copy(), np.random.default_rng(0)
+    hit = rng.random(cube.shape) < 0.02
+    cube[hit] = rng.uniform(0, 200, hit.sum())
+    assert np.isnan(measure_levels([cube]).specks).all()
