@@ -41,7 +41,9 @@ def fit_subspace(pixels: Array, neighbours: Array) -> Subspace:
         if turn in _CHECKS:
             beside = ((neighbours - mean) / spread).astype(np.float32)
             both = held & ~np.isnan(beside)
-            gaussian |= _in_patches((1 - weight) * both, (1 - solve_all(model, beside)[1]) * both)
+            chances = (1 - weight) * both, (1 - solve_all(model, beside)[1]) * both
+            # Where dense impulses overlap the ground's values, the chances follow it a little.
+            gaussian |= _in_patches(*chances, np.where(boxed & (share > 0.2), 0.4, 0.2))
         boxed &= ~gaussian
         weight[gaussian] = held[gaussian]
         fitted = _regress(known, weight, scores, model.covariance)
@@ -96,11 +98,11 @@ def _regress(y: Array, weight: Array, scores: Array, doubt: Array) -> Array:
     return np.linalg.solve(gram, right)[..., 0].astype(np.float32) @ z
 
 
-def _in_patches(here: Array, beside: Array) -> Array:
-    """True for bands where neighbours' chances of being impulses, (band, pair), go together."""
+def _in_patches(here: Array, beside: Array, least: Array) -> Array:
+    """True for bands where neighbours' chances of being impulses, (band, pair), are correlated."""
     chance = here.sum(axis=1) * beside.mean(axis=1)
     together = np.einsum("bp,bp->b", here, beside) - chance
-    return np.asarray(together > 0.2 * (np.einsum("bp,bp->b", here, here) - chance) + 10)
+    return np.asarray(together > least * (np.einsum("bp,bp->b", here, here) - chance) + 10)
 
 
 def _contrary(y: Array, fitted: Array, held: Array, share: Array) -> Array:

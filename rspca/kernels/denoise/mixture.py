@@ -37,8 +37,8 @@ def fit_mixtures(
         if trial and mixed[band]:
             few = slice(None, None, -(-len(w) // _TRIAL_PIXELS))
             data = samples[few].copy(), apart[few].copy(), ok[few].copy()
-            other = _improve(*data, data[2] * single(0.6), start, 60, True, True)
-            if _likelihood(*data, other) > _likelihood(*data, found) + _BETTER:
+            other, likelihood = _best_box(*data, start)
+            if likelihood > _likelihood(*data, found) + _BETTER:
                 boxed[band], found = True, _improve(samples, apart, ok, w, other, 8, True, True)
         if boxed[band]:
             fitted[band], limits[band] = found[0] + found[1] * fitted[band], found[4:]
@@ -46,11 +46,19 @@ def fit_mixtures(
     return sigma, share
 
 
+def _best_box(y: Array, fit: Array, held: Array, start: Array) -> tuple[Array, float]:
+    """The likeliest mixture from three guesses at the ground: all samples, the low, or the high."""
+    guesses = 0.6, np.where(y < fit, 0.9, 0.02), np.where(y > fit, 0.9, 0.02)
+    weights = [np.asarray(held * guess, np.float32) for guess in guesses]
+    found = [_improve(y, fit, held, w, start, 50, True, True) for w in weights]
+    return max(((one, _likelihood(y, fit, held, one)) for one in found), key=lambda pair: pair[1])
+
+
 def _likelihood(y: Array, fit: Array, held: Array, mixture: Array) -> float:
     shift, slope, sigma, share, low, high = mixture.tolist()
     normal = np.exp(-0.5 * ((y - shift - slope * fit) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
     flat = np.clip(np.minimum(y - low, high - y) * 12 / (high - low) + 0.5, 0.01, 1) / (high - low)
-    return float(np.log((1 - share) * normal + share * flat)[held].sum())
+    return float(np.log((1 - share) * normal + share * flat + 1e-30)[held].sum())
 
 
 @compiled(fastmath=FAST, error_model="numpy")

@@ -92,7 +92,7 @@ def _errors(survey: Survey, unit: Array) -> tuple[Array, Array]:
     joint -= slope * spread
     gain = nothing
     if slopes := Steps.of(slope + joint / variety, weight * np.median(variety, axis=0)):
-        gain = errors_at(slopes, taken, least=3)
+        gain = errors_at(slopes, taken, least=5)
         # A line that hardly follows the ground beside it is a road, and no detector's fault.
         taken &= gain * unit > _LEAST_GAIN
         gain *= taken

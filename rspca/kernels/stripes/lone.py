@@ -7,9 +7,10 @@ from rspca.kernels.compiled import FAST, compiled
 from rspca.kernels.stripes.steps import FAINT, Steps, deviation
 
 _LONE = 6.0  # deviations by which they must stand out
+_SEVERAL, _ONE_OF_SEVERAL = 0.02, 0.6  # in a band with this share of them, this much will do
 _NEARLY = 0.8  # as clear as the clearest; a weaker one may only be its echo
 _WIDEST = 4
-_ROUNDS = 24
+_ROUNDS = 30
 
 
 def find_lone(steps: Steps) -> Array:
@@ -31,11 +32,14 @@ def find_lone(steps: Steps) -> Array:
         if turn % 6 == 0:
             size = np.diff(surprise) / 2 * trusts[0]
             usual = np.maximum(deviation(size[:, trusts[0] > 0])[:, 0], np.sqrt(0.25 / own))
-            least = np.maximum(_LONE * usual, FAINT)
-        before = np.count_nonzero(taken)
+        several = taken.sum(axis=1) > max(_SEVERAL * taken.shape[1], _WIDEST)
+        least = np.maximum(_LONE * usual, FAINT) * np.where(several, _ONE_OF_SEVERAL, 1)
+        # Narrow ones first, or the gap between two stripes would pass for a wide one.
+        bands = np.arange(len(rest))
         for trust in trusts:
-            _take_clearest(surprise, rest, trust, least, np.sqrt(own), taken)
-        if np.count_nonzero(taken) == before:
+            waiting = _take_clearest(surprise, rest, trust, least, np.sqrt(own), bands, taken)
+            bands = bands[~waiting[bands]]
+        if len(bands) == len(rest):
             break
         _refit(rest, n, precision, errors, *np.nonzero(taken), 2 * _WIDEST)
     return errors
@@ -59,12 +63,21 @@ def _precision(steps: Steps, rest: Array) -> Array:
 
 @compiled()
 def _take_clearest(
-    surprise: Array, rest: Array, trust: Array, least: Array, scale: Array, taken: Array
-) -> None:
-    """Mark the stripes of one width that are about the clearest at their place, in any band."""
+    surprise: Array,
+    rest: Array,
+    trust: Array,
+    least: Array,
+    scale: Array,
+    bands: Array,
+    taken: Array,
+) -> Array:
+    """Mark the stripes of one width that are about the clearest at their place in these bands.
+
+    Returns flags of the bands that show any stripe of that width.
+    """
     width = rest.shape[1] - len(trust)
     found, best = [], np.zeros(len(trust) + 2)
-    for band in range(len(rest)):
+    for band in bands:
         for c in range(len(trust)):
             out, back = surprise[band, c], -surprise[band, c + width]
             size = abs(out + back) / 2 * trust[c]
@@ -75,9 +88,12 @@ def _take_clearest(
             if alike and seen and not taken[band, c + 1 : c + 1 + width].all():
                 found.append((band, c, size * scale[band]))
                 best[c + 1] = max(best[c + 1], size * scale[band])
+    showing = np.zeros(len(rest), np.bool_)
     for band, c, score in found:
+        showing[band] = True
         if score >= _NEARLY * max(best[c], best[c + 1], best[c + 2]):
             taken[band, c + 1 : c + 1 + width] = True
+    return showing
 
 
 @compiled(fastmath=FAST)
