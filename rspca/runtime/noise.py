@@ -19,25 +19,35 @@ from rspca.sources.stripes import CellSurvey, Restored, Sample
 
 LABEL = "Finding stripes"
 _CELL = 256, 512  # rows and columns, whatever the block size, so that it cannot change the result
-_SAMPLE_BYTES = 150_000_000
-_DETECTOR_BYTES = 250  # in each band, for the sums and the fit
+_CELLS_BYTES = 150_000_000  # for the cells in work, unless two need more; later for the sample
+_DETECTOR_BYTES = 200  # in each band, for the sums and the fit
 
 
 def survey_cost(run: Run, key: str) -> Cost:
     layout = run.layout
-    cells = math.prod(_cell_shape(layout)) * (2 * layout.dtype.itemsize + 2) * run.engine.workers
-    sums = _DETECTOR_BYTES * sum(layout.grid.window.shape)
-    fixed = max(len(layout.bands) * (cells + sums), _SAMPLE_BYTES)
-    return Cost((Pass(LABEL, "corrected", key),), fixed=fixed)
+    cells = _cell_bytes(layout) * min(run.engine.workers, _most_workers(layout))
+    sums = _DETECTOR_BYTES * len(layout.bands) * sum(layout.grid.window.shape)
+    return Cost((Pass(LABEL, "corrected", key),), fixed=max(cells + sums, _CELLS_BYTES))
 
 
 def _cell_shape(layout: Layout) -> tuple[int, int]:
     """A small scene is cut evenly, so that no cell is a sliver."""
+    shape = layout.grid.window.shape
+    if min(shape) > 8 * _CELL[0] and len(layout.bands) < 32:
+        return _CELL[1], _CELL[1]
     rows, columns = (
         most if side > 4 * most else math.ceil(side / math.ceil(side / most))
-        for side, most in zip(layout.grid.window.shape, _CELL, strict=True)
+        for side, most in zip(shape, _CELL, strict=True)
     )
     return rows, columns
+
+
+def _cell_bytes(layout: Layout) -> int:
+    return math.prod(_cell_shape(layout)) * len(layout.bands) * (layout.dtype.itemsize + 2)
+
+
+def _most_workers(layout: Layout) -> int:
+    return max(_CELLS_BYTES // _cell_bytes(layout), 2)
 
 
 def find_stripes(run: Run, layer: Source, sample: Sample, along: Along | None) -> Detectors:
@@ -47,11 +57,12 @@ def find_stripes(run: Run, layer: Source, sample: Sample, along: Along | None) -
     counts = {"columns": layout.grid.width, "rows": layout.grid.height}
     totals = {way: Survey.empty(len(sample.bands), counts[way]) for way in directions}
 
-    def take(window: Window, parts: list[Survey]) -> None:
-        for way, part in zip(directions, parts, strict=True):
-            totals[way].part(slice(*window.ranges[way == "columns"])).add(part)
+    def take(window: Window, parts: list[tuple[slice, Survey]]) -> None:
+        for way, (detectors, part) in zip(directions, parts, strict=True):
+            totals[way].part(detectors).add(part)
 
-    plan = Plan(layout, Cost(), *_cell_shape(layout), run.engine.plan(layout).workers)
+    workers = min(run.engine.plan(layout).workers, _most_workers(layout))
+    plan = Plan(layout, Cost(result=len(layout.bands)), *_cell_shape(layout), workers)
     job = Job(layout, CellSurvey(layer, sample.bands, levels, directions), take)
     run.engine.make_pass([job], LABEL, plan)
     fits = [fit_detectors(totals.pop(way), levels, way) for way in directions]

@@ -23,7 +23,7 @@ from rspca.sources.grid import Window
 from rspca.sources.sampling import read_sample
 from rspca.sources.source import Band, Block, Layout, Source
 
-_SURVEYED = 1 << 27  # samples; a larger scene is surveyed on every second to fourth line
+_SURVEYED = 1 << 27  # samples; a larger scene is surveyed on every second to eighth line
 
 
 def used_part(block: Block, bands: Array) -> tuple[Array, Array | None]:
@@ -56,27 +56,32 @@ class Sample:
 
 @dataclass(frozen=True)
 class CellSurvey:
-    """A kernel: the surveys of one cell, for each direction that stripes may have."""
+    """A kernel: for each direction that stripes may have, some detectors and their survey.
+
+    The detectors are those of the cell, moved on by the halo. So the cell is read with a margin
+    on two sides only, which touches fewer of a file's tiles.
+    """
 
     layer: Source
     bands: Array
     levels: Levels
     directions: tuple[Along, ...]
 
-    def __call__(self, read: Reads, window: Window) -> list[Survey]:
-        block, layout = read(self.layer, window, survey.HALO), self.layer.layout
-        values, valid = used_part(block, self.bands)
-        step = min(math.ceil(layout.grid.window.size * len(self.bands) / _SURVEYED), 4)
-        rows, columns = window.inside(block.window)
+    def __call__(self, read: Reads, window: Window) -> list[tuple[slice, Survey]]:
+        scene, margin = self.layer.layout.grid.window, 2 * survey.HALO
+        wider = window._replace(height=window.height + margin, width=window.width + margin)
+        values, valid = used_part(read(self.layer, wider.clip(scene)), self.bands)
+        step = min(math.ceil(scene.size * len(self.bands) / _SURVEYED), 8)
         found = []
         for along in self.directions:
-            axis, lines, own = (1, rows, columns) if along == "columns" else (2, columns, rows)
-            cube, flags = (
-                None if array is None else array.swapaxes(1, axis)[:, lines][:, ::step]
-                for array in (values, valid)
-            )
-            assert cube is not None
-            found.append(survey.survey_cell(cube, flags, self.levels).part(own))
+            across = int(along == "columns")
+            lines = np.s_[:, : window.shape[1 - across] : step]
+            cube = values.swapaxes(1, 2 - across)[lines]
+            flags = None if valid is None else valid.swapaxes(1, 2 - across)[lines]
+            start, stop = window.ranges[across]
+            first, last = survey.HALO * bool(start), stop - start + survey.HALO
+            part = survey.survey_cell(cube, flags, self.levels).part(slice(first, last))
+            found.append((slice(start + first, start + last), part))
         return found
 
 

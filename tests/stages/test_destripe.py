@@ -62,6 +62,17 @@ def test_a_few_bad_detectors_are_corrected_and_nothing_else(tmp_path):
     assert (rms(result - ground, (1, 2)) <= 0.2 * rms(striped - ground, (1, 2))).all()
 
 
+def test_detectors_at_the_seams_of_the_survey_are_treated_like_the_rest(tmp_path):
+    ground = np.pad(olinda()[:3, :64], ((0, 0), (0, 0), (0, 900)), "symmetric")
+    broken = with_stripes(ground)
+    broken[1, :, 366:368], broken[2, :, 738:740] = 0, 0  # cells are 367 columns wide
+    result, summary = corrected(tmp_path, "destripe", broken)
+    assert list(summary["dead_detectors"].values()) == [[366, 367], [738, 739]]
+    left = (result - ground).mean(axis=1) / ground.std((1, 2))[:, None]
+    assert rms(left) < 0.06
+    assert rms(left[0, np.r_[362:378, 729:745]]) < 0.06
+
+
 def test_stripes_that_all_bands_share_are_removed(tmp_path):
     ground = olinda()
     striped = ground + np.random.default_rng(0).normal(0, 3, 200).astype("float32")
