@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy  # its parts load at first use, and cleaning needs none
 
 from rspca.kernels import Array
 from rspca.kernels.compiled import compiled
@@ -49,7 +49,7 @@ class Alteration:
 
     def unchanged(self, values: Array) -> Array:
         """(y, x), True where (band, y, x) values are all there and show no change."""
-        limit = special.chdtri(len(self.weights), _CHANCE)
+        limit = scipy.special.chdtri(len(self.weights), _CHANCE)
         return np.square(self.variates(values, None)).sum(axis=0) < limit
 
 
@@ -81,9 +81,11 @@ def fit_alteration(samples: Sequence[Array], split: int) -> Alteration | None:
         if np.abs(np.log(1 - correlations) - before).max() < _SETTLED:
             break
         before = np.log(1 - correlations)
-        trust = special.chdtrc(len(weights), np.square(weights @ centred).sum(axis=0)) + 1e-30
+        trust = scipy.special.chdtrc(len(weights), np.square(weights @ centred).sum(axis=0)) + 1e-30
     weights = _balanced(weights, correlations, centred, first)
-    unchanged = np.square(weights @ centred).sum(axis=0) < special.chdtri(len(weights), _CHANCE)
+    unchanged = np.square(weights @ centred).sum(axis=0) < scipy.special.chdtri(
+        len(weights), _CHANCE
+    )
     mean, spread, weights = pixels @ share, pixels[:, unchanged].std(axis=1), weights @ reduce
     # A variate rises where the later date's band that counts most in it rises.
     leading = split + np.abs(weights * spread)[:, split:].argmax(axis=1)
@@ -200,7 +202,7 @@ def change_threshold(magnitudes: Sequence[Array], variates: int) -> float:
     Where the upper class is only the tail of the lower, nothing changed. The threshold is then
     what one pixel in a billion would pass, were the magnitudes χ-distributed about their median.
     """
-    middle, rare, rarest = np.sqrt(special.chdtri(variates, [0.5, 1e-3, 1e-9]))
+    middle, rare, rarest = np.sqrt(scipy.special.chdtri(variates, [0.5, 1e-3, 1e-9]))
     threshold = None
     while (values := np.sort(np.concatenate([m[np.isfinite(m)] for m in magnitudes]))).size > 1:
         cut, upper = _otsu(values.astype(float))
