@@ -52,6 +52,7 @@ SECTIONS = {
         Case("tile.tif", f"{COMPOSITE} --no-clean", ("numpy",)),
         Case("tile_impulses.tif", COMPOSITE, ("numpy",)),
         Case("tile_deflate.tif", PCA, ("numpy",)),
+        Case("tile_lzw.tif", PCA, ("numpy",)),
         Case("aviris.tif", PCA, ("numpy", "sklearn", "floor")),
         Case("aviris.tif", "rspca pca IN -o out/a.tif --method mnf --components 20", ("mnf",)),
         Case(
@@ -94,6 +95,10 @@ SECTIONS = {
     "Two dates": [
         Case("2000.tif", "rspca change IN 2003.tif -o out/a.tif", ("mad",)),
         Case("2000_gaps.tif", "rspca fill IN --reference 2003.tif -o out/a.tif", ("nspi",)),
+    ],
+    "A mosaic beside one file": [
+        Case("400_tiles", command, (command.replace("IN", "tile.tif"),))
+        for command in (COMPOSITE, PCA, "rspca mosaic IN -o out/a.tif")
     ],
     "Ten times the pixels": [
         Case(scene, command)

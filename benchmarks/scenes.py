@@ -201,6 +201,22 @@ def polygons(shared, path):
     geopandas.GeoSeries(fields, crs=32618).to_file(path, layer="fields")
 
 
+def pieces(side, count, shared, path):
+    """`count`² files that make up a scene of this side, cut from it in GDAL's default strips."""
+    path.mkdir()
+    standard("ms", side, shared, whole := path.with_name("whole.tif"))
+    size = side // count
+    with rasterio.open(whole) as scene:
+        for number in range(count**2):
+            window = Window(number % count * size, number // count * size, size, size)
+            place = {"width": size, "height": size, "transform": scene.window_transform(window)}
+            with rasterio.open(path / f"{number:03}.tif", "w", **scene.meta | place) as piece:
+                piece.write(scene.read(window=window))
+                piece.descriptions = scene.descriptions
+                for band in scene.indexes:
+                    piece.update_tags(band, **scene.tags(band))
+
+
 MAKERS = {
     "small.tif": lambda shared, path: shutil.copyfile(SAMPLES / "olinda.tif", path),
     "tile.tif": partial(standard, "ms", 10980),
@@ -221,6 +237,7 @@ MAKERS = {
     "float32.tif": floats,
     "stripes.tif": stripes,
     "tile_detectors.tif": detectors,
+    "400_tiles": partial(pieces, 10980, 20),
     "frames": frames,
     "landsat": landsat,
     "jpeg2000": jpeg2000,

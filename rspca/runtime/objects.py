@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 import pandas
 import shapely
 from rasterio import Affine
-from rasterio.features import geometry_mask
+from rasterio.features import rasterize
 
 from rspca.errors import RspcaError, listed
+from rspca.io.raster.handles import FILTERING
 from rspca.kernels import Array
 from rspca.kernels.fit import chips
 from rspca.kernels.missing import physical
@@ -68,6 +70,27 @@ class Objects:
         return np.flatnonzero(
             ((self.boxes[:, :2] < end) & (self.boxes[:, 2:] > start)).all(1)
         ).tolist()
+
+    def apart(self, window: Window) -> Iterator[list[int]]:
+        """The objects in a window, in sets whose boxes do not overlap."""
+        waiting = self.touching(window)
+        while waiting:
+            taken, members, rest = np.zeros(window.shape, bool), list[int](), list[int]()
+            for index in waiting:
+                box = taken[self.window(index).grow(1).clip(window).inside(window)]
+                (rest if box.any() else members).append(index)
+                box[...] = True
+            waiting = rest
+            yield members
+
+    def burnt(self, members: list[int], window: Window, touched: bool = False) -> Array:
+        """(y, x): index + 1 of the object that holds each pixel's centre, or touches it; else 0."""
+        shapes = zip(self.shapes[members], np.add(members, 1).tolist(), strict=True)
+        corner = Affine.translation(window.left, window.top)
+        with FILTERING:  # rasterize changes the warning filters
+            return rasterize(
+                shapes, window.shape, 0, transform=corner, all_touched=touched, dtype="int32"
+            )
 
 
 def read_chip(
@@ -154,19 +177,17 @@ def band_means(run: Run, source: Source, objects: Objects) -> Array:
 def _block_sums(objects: Objects, source: Source, read: Reads, window: Window) -> list[Any]:
     """(whether by touch, object, the bands' sums and then the count)."""
     sums = []
-    for index in objects.touching(window):
-        part = objects.window(index).clip(window)
-        block = read(source, window).crop(part)
-        corner = Affine.translation(part.left, part.top)
-        for touched in (False, True):
-            inside = geometry_mask(
-                [objects.shapes[index]], part.shape, corner, touched, invert=True
-            )
-            if inside.any():
-                pixels = block.values[:, inside if block.fitted is None else inside & block.fitted]
-                total = np.append(pixels.sum(axis=1, dtype=float), pixels.shape[1])
-                sums.append((int(touched), index, total))
-                break
+    for layer in objects.apart(window):
+        labels, block = objects.burnt(layer, window), read(source, window)
+        for index in layer:
+            part = objects.window(index).clip(window)
+            inside = labels[part.inside(window)] == index + 1
+            if touched := not inside.any():
+                inside = objects.burnt([index], part, touched=True) > 0
+            crop = block.crop(part)
+            pixels = crop.values[:, inside if crop.fitted is None else inside & crop.fitted]
+            total = np.append(pixels.sum(axis=1, dtype=float), pixels.shape[1])
+            sums.append((int(touched), index, total))
     return sums
 
 
