@@ -1,9 +1,10 @@
 """`rspca denoise` and `destripe` on real scenes with planted noise, beside published methods.
 
-    python -m benchmarks.denoising SCENES_DIR PEERS_DIR NOISE_CASES [--keep FILE]
+    python -m benchmarks.denoising [SCENES_DIR [PEERS_DIR [NOISE_CASES]]] [--keep FILE]
 
 Prints Markdown tables. PEERS_DIR holds `denoise.py`, which needs bm3d and algotom, and NOISE_CASES
-is the script that plants the noise. The peers are slow, so `--keep` stores their scores.
+is the script that plants the noise. The peers are slow, so `--keep` stores their scores. Without
+these three, it takes the sample scenes, peers.py and noise.py.
 """
 
 import argparse
@@ -17,10 +18,11 @@ import numpy as np
 import rasterio
 
 import rspca
-from benchmarks.damage import print_table
+from benchmarks import noise as own_noise
+from benchmarks.damage import SAMPLES, print_table
+from benchmarks.peers import load
 
 SEEDS = range(3)
-SAMPLES = Path(__file__).parents[1] / "sample_scenes"
 HYPERSPECTRAL = {
     "jasper": "aviris_jasper/jasper.tif",
     "samson": "samson/samson.tif",
@@ -86,7 +88,9 @@ def destriping_row(noise, peers, clean):
     errors = []
     for seed in SEEDS:
         striped = noise.add_stripes(clean, seed)
-        results = [peers.column_profile(striped), peers.wavelet_fft(striped)]
+        results = [
+            peers[name](striped) for name in ("column_profile", "wavelet_fft") if name in peers
+        ]
         results.append(ours(noise, "destripe", striped))
         relative = [(one - clean) / clean.std((1, 2), keepdims=True) for one in results]
         errors.append([np.sqrt(np.mean(one**2)) for one in relative])
@@ -96,38 +100,47 @@ def destriping_row(noise, peers, clean):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("scenes", "peers", "noise_cases", "--keep"):
-        parser.add_argument(name, type=Path)
+    for name in ("scenes", "peers", "noise_cases"):
+        parser.add_argument(name, type=Path, nargs="?")
+    parser.add_argument("--keep", type=Path)
     args = parser.parse_args()
-    noise = SimpleNamespace(**runpy.run_path(str(args.noise_cases)))
-    peers = SimpleNamespace(**runpy.run_path(str(args.peers / "denoise.py")))
+    noise, peers = own_noise, load(args.peers, "denoise.py")
+    if args.noise_cases:
+        noise = SimpleNamespace(**runpy.run_path(str(args.noise_cases)))
+    many, few = ("FastHyMix", "FastHyDe") if args.peers else ("components", "components")
+
+    def read(scenes):
+        """Without the folder, only those that are samples."""
+        paths = {name: (args.scenes or SAMPLES) / path for name, path in scenes.items()}
+        return {n: unit_cube(path) for n, path in paths.items() if args.scenes or path.exists()}
+
     kept = json.loads(args.keep.read_text()) if args.keep and args.keep.exists() else {}
-    cubes = {name: unit_cube(args.scenes / path) for name, path in HYPERSPECTRAL.items()}
+    cubes = read(HYPERSPECTRAL if args.scenes else {"pines": "aviris.tif"})
 
     rows = [
         [
             name,
             *(
-                denoising_row(noise, kept, name, cube, *case, peers.fasthymix, SEEDS)
+                denoising_row(noise, kept, name, cube, *case, peers[many.lower()], SEEDS)
                 for case in CASES.values()
             ),
         ]
         for name, cube in cubes.items()
     ]
-    print_table(["dB (lead over FastHyMix)", *CASES], rows)
+    print_table([f"dB (lead over {many})", *CASES], rows)
     ten, levels = unit_cube(MULTISPECTRAL["sentinel2"], 200), ("heavy", "mild")
     row = [
-        denoising_row(noise, kept, "sentinel2", ten, "a", level, peers.fasthyde, [0])
+        denoising_row(noise, kept, "sentinel2", ten, "a", level, peers[few.lower()], [0])
         for level in levels
     ]
     print_table(
-        ["dB (lead over FastHyDe)", *(f"{level} Gaussian" for level in levels)],
+        [f"dB (lead over {few})", *(f"{level} Gaussian" for level in levels)],
         [["sentinel2", *row]],
     )
     if args.keep:
         args.keep.write_text(json.dumps(kept))
 
-    cubes = {name: unit_cube(args.scenes / path) for name, path in MULTISPECTRAL.items()} | cubes
+    cubes = read(MULTISPECTRAL) | cubes
     rows = [
         [name, str(len(cube)), *destriping_row(noise, peers, cube)] for name, cube in cubes.items()
     ]

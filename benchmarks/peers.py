@@ -57,3 +57,18 @@ def holes(shape, kind, seed):
         field = ndimage.gaussian_filter(rng.normal(size=inner), 10)
         hole = field > np.quantile(field, 0.85)
     return np.pad(hole, 4)
+
+
+def components(cube, kept=5):
+    """The cube from its first principal components, each through a 3×3 median."""
+    pixels = cube.reshape(len(cube), -1)
+    mean, axes = pixels.mean(axis=1, keepdims=True), np.linalg.eigh(np.cov(pixels))[1][:, -kept:]
+    scores = (axes.T @ (pixels - mean)).reshape(-1, *cube.shape[1:])
+    smooth = ndimage.median_filter(scores, (1, 3, 3))
+    return (axes @ smooth.reshape(kept, -1) + mean).reshape(cube.shape)
+
+
+def column_profile(cube):
+    """The usual destriper, which smooths the column means."""
+    means = np.nanmean(cube, axis=1, keepdims=True)
+    return cube - means + ndimage.gaussian_filter1d(means, 3)

@@ -1,17 +1,11 @@
 import numpy as np
 import pytest
 import rasterio
-from scipy.ndimage import gaussian_filter1d
 
+from benchmarks.peers import column_profile
 from rspca.errors import RspcaError
 from tests.noisy import corrected, figures, mixtures, olinda, rms, with_noise, with_stripes
 from tests.support import OLINDA, SENTINEL2, read
-
-
-def by_profile(cube):
-    """The usual destriper, which smooths the column means."""
-    means = np.nanmean(cube, 1, keepdims=True)
-    return cube - means + gaussian_filter1d(means, 3, axis=2)
 
 
 @pytest.mark.parametrize("along", ["columns", "rows"])
@@ -25,7 +19,7 @@ def test_stripes_are_found_and_removed_beside_a_slanted_collar(tmp_path, along, 
     result, summary = corrected(tmp_path, "destripe", turn(striped), {"nodata": np.nan})
     assert summary["stripes_along"] == along
     np.testing.assert_array_equal(np.isnan(turn(result)), np.isnan(ground))
-    assert ahead * rms(turn(result) - ground) < rms(by_profile(striped) - ground)
+    assert ahead * rms(turn(result) - ground) < rms(column_profile(striped) - ground)
     removed = rms(striped - turn(result), (1, 2))
     np.testing.assert_allclose(figures(summary, "stripes"), removed, rtol=0.15)
 
