@@ -169,7 +169,7 @@ def test_fill_shows_the_gap_before_and_not_after(tmp_path):
     ("command", "options", "sections", "chart"),
     [
         ("clean", {}, ["scene", "impulses", "spectra"], "Noise ratios"),
-        ("pca", {"method": "mnf"}, ["components", "model-components"], "Signal and noise"),
+        ("pca", {"method": "mnf"}, ["components", "model-components", "noise"], "Signal and noise"),
         ("colorspace", {"keep": 1}, ["colorspace", "model-colorspace"], "Loadings"),
     ],
 )
