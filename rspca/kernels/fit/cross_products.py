@@ -34,33 +34,37 @@ def sums_of_products(values: Array, valid: Array | None, centre: Array) -> tuple
             sums += run.sum(axis=1)
             lower += np.dot(run, run.T)
     elif values.dtype.kind in "iu" and values.itemsize <= 2:
-        steps = np.zeros((rows, _INTEGER_RUN), np.int16)
-        _add_integers(values, valid, centre, steps, np.zeros(steps.shape), sums, lower)
+        starts = np.arange(0, values.shape[1], _INTEGER_RUN)
+        steps, wide = np.zeros((rows, _INTEGER_RUN), np.int16), np.zeros(len(starts), bool)
+        _add_integers(values, valid, centre, steps, wide, sums, lower)
+        if wide.any():
+            _add_floats(values, valid, centre, starts[wide], np.zeros(steps.shape), sums, lower)
     else:
-        _add_floats(values, valid, centre, np.zeros((rows, run_length(bands))), sums, lower)
+        run = np.zeros((rows, run_length(bands)))
+        starts = np.arange(0, values.shape[1], run.shape[1])
+        _add_floats(values, valid, centre, starts, run, sums, lower)
     products = np.tril(lower[:bands, :bands])
     return sums[:bands], products + np.tril(products, -1).T
 
 
 @compiled()
 def _add_floats(
-    values: Array, valid: Array, centre: Array, run: Array, sums: Array, lower: Array
+    values: Array, valid: Array, centre: Array, starts: Array, run: Array, sums: Array, lower: Array
 ) -> None:
-    for start in range(0, values.shape[1], run.shape[1]):
+    for start in starts:
         centre_run(values, valid, centre, start, run)
         _add_run(run, np.float64, sums, lower)
 
 
 @compiled()
 def _add_integers(
-    values: Array, valid: Array, centre: Array, steps: Array, run: Array, sums: Array, lower: Array
+    values: Array, valid: Array, centre: Array, steps: Array, wide: Array, sums: Array, lower: Array
 ) -> None:
-    for start in range(0, values.shape[1], run.shape[1]):
-        if _narrow_run(values, valid, centre, start, steps):
+    """Add the runs that fit in integers, and flag the others as `wide`."""
+    for number in range(len(wide)):
+        wide[number] = not _narrow_run(values, valid, centre, number * steps.shape[1], steps)
+        if not wide[number]:
             _add_run(steps, np.int32, sums, lower)
-        else:
-            centre_run(values, valid, centre, start, run)
-            _add_run(run, np.float64, sums, lower)
 
 
 @compiled(fastmath={"reassoc", "contract"})
