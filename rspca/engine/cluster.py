@@ -41,12 +41,14 @@ class Cluster:
 
     def result(self, future: Any) -> Any:
         """A task's value, or its own error."""
-        from distributed import KilledWorker
+        from distributed import KilledWorker, wait
 
         self._staffed = time.monotonic()
         while True:
             try:
-                return future.result(timeout=1)
+                with self.client.as_current():
+                    wait(future, timeout=1)
+                return future.result(timeout=10 * PATIENCE)  # this includes the transfer
             except KilledWorker:
                 raise RspcaError(
                     "Several workers died on the same task. Give them more memory, or pass a "

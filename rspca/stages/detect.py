@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from rspca.sources.scene import Scene
 
 _DENSE_WORK, _DENSE_RESULT = 20, 6  # bytes for each sample, if one in six is an impulse
-_ARROW_BYTES = 110_000_000  # pyarrow, and its buffers
+_INDEX_BYTES = 80_000_000  # a GeoPackage's spatial index of millions of points
+_ARROW_BYTES = 130_000_000  # pyarrow, and its buffers
 _POINTS_BYTES = 110_000_000  # geopandas, and one batch of points
 
 
@@ -56,6 +57,7 @@ class Detect(Stage):
         dense = len(run.layout.bands) * bool(run.options.memory)
         fixed = fixed_bytes(run.layout) + CACHE_BYTES * bool(dense)
         fixed += _ARROW_BYTES * str(self.impulses).lower().endswith(".parquet")
+        fixed += _INDEX_BYTES * (bool(dense) and str(self.impulses).lower().endswith(".gpkg"))
         return Cost(
             writes=bool(self.impulses or self.impulse_mask),
             counts=True,

@@ -141,10 +141,13 @@ def _with_same_bands(
     else:
         if places != list(range(array.sizes[dim])):
             array = array.isel({dim: places})
-            attrs.pop("long_name", None)
         variable = xarray.Variable((dim, *axes), values)
     if isinstance(data, xarray.DataArray):
         attrs |= layout.tags
+        if isinstance(
+            attrs.get("long_name"), tuple
+        ):  # rioxarray's list, which no selection changes
+            attrs["long_name"] = tuple(band.name for band in layout.bands)
         described = band_coords(layout.bands, dim, "long_name") if dim else {}
     coords = described | _coords(data, array, result, None)
     return labelled(variable.set_dims(array.dims), coords, attrs, array.name)

@@ -41,7 +41,7 @@ def of_every_method(cube, plots):
         cube.rspca.fill(reference=cube.roll(y=9)).values,
         cube.isel(x=slice(70)).rspca.mosaic(cube.isel(x=slice(50, None)), balance=True).values,
         cube.rspca.fit(basis="full").rebuild.rmse,
-        cube.rspca.spectrum(at=(500800, 4199200)).select_dtypes("number").values,
+        cube.rspca.spectrum(at=(500800, 4199200)).select_dtypes("number").to_numpy(float),
         cube.rspca.features(plots).sv1.values,
     ]
 

@@ -133,3 +133,8 @@ def test_an_undeclared_collar_is_found_in_chunks_as_in_the_file(scene):
     write_scene(scene, values)
     chunked = rioxarray.open_rasterio(scene, chunks=16) + 0
     assert_allclose(chunked.rspca.pca(), rspca.open(scene).rspca.pca(), atol=1e-3)
+
+
+def test_rioxarray_saves_a_corrected_choice_of_bands_by_their_names(scene, tmp_path):
+    rioxarray.open_rasterio(scene).sel(band=[3, 1]).rspca.fill().rio.to_raster(tmp_path / "out.tif")
+    assert rspca.open(tmp_path / "out.tif").band.values.tolist() == ["red", "blue"]
