@@ -12,6 +12,7 @@ from typing import Any
 from rspca.errors import RspcaError
 from rspca.io.locations import redact
 
+_LOGGERS = ("distributed", "distributed.client", "asyncio")
 PATIENCE = 30  # seconds to wait for a silent scheduler, or for a first or a new worker
 
 
@@ -100,9 +101,9 @@ def connected(address: str) -> Iterator[Cluster]:
         problem = f"Cannot reach the scheduler {address}: {error}. Check that it is running."
         raise RspcaError(redact(problem)) from None
     # The client logs a traceback for each try at a lost scheduler; the run's error says it once.
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
+    levels = {log: log.level for log in map(logging.getLogger, _LOGGERS)}
+    for log in levels:
+        log.setLevel(logging.CRITICAL + 1)
     try:
         cluster = Cluster(client)
         # Results skip the scheduler where the workers are known to be within reach.
@@ -111,4 +112,5 @@ def connected(address: str) -> Iterator[Cluster]:
     finally:
         with suppress(OSError, CancelledError):
             client.close(timeout=2)
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
