@@ -10,6 +10,7 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.fill.borrowed import Borrowed, borrow
 from rspca.kernels.fill.transfer import Transfer, fit_transfer
+from rspca.kernels.fit.alteration import fit_alteration
 from rspca.sources.align import aligned
 from rspca.sources.geometry import footprint, pixel_size
 from rspca.sources.grid import Window
@@ -17,6 +18,8 @@ from rspca.sources.pairs import common_sample, paired
 from rspca.sources.scene import Scene
 from rspca.sources.source import Block, Source
 from rspca.sources.stack import Screened
+
+_UNEXPLAINED = 0.995  # the share of a layer's detail that a scene of another place leaves
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,15 @@ class References:
 
 
 def fit_references(layer: Source, dates: Sequence[Source]) -> References | None:
-    """Fit a layer to each of the `dates` that shares enough valid ground with it, if any does."""
+    """Fit a layer to each of the `dates` that shows enough of the same ground, if any does."""
     grid, split, fitted = layer.layout.grid, len(layer.layout.bands), []
     for number, date in enumerate(dates):
         if (window := footprint(date.layout.grid, grid)).size:
             moved = aligned(date, grid)
-            if transfer := fit_transfer(common_sample(paired(layer, moved), split, window), split):
+            sample = common_sample(paired(layer, moved), split, window)
+            transfer = fit_transfer(sample, split)
+            # Clouds in the layer leave much unexplained too, but not its unchanged ground.
+            if transfer and (transfer.error < _UNEXPLAINED or fit_alteration(sample, split)):
                 fitted.append((number, moved, transfer))
     fitted.sort(key=lambda one: one[2].error)
     if not fitted:

@@ -111,7 +111,7 @@ class Inpaint(Correction):
             run.results.summary["references"] = [names[n] for n in order if n < len(names)]
             for name in (name for number, name in enumerate(names) if number not in order):
                 run.results.note(
-                    f"{name} shares too little valid ground with the scene to be used."
+                    f"{name} shares too little valid ground or detail with the scene to be used."
                 )
 
     def _own_dates(self, scene: Scene, layer: Source) -> list[Source]:
@@ -132,9 +132,9 @@ class Inpaint(Correction):
             return found
         if not found or min(found.numbers) >= len(named):
             raise RspcaError(
-                f"{scene.name} shares too little valid ground with "
+                f"{scene.name} shares too little valid ground or detail with "
                 f"{listed(one.name for one in named)} to learn how they relate. Give a reference "
-                "that also shows the ground around the holes."
+                "of the same place that also shows the ground around the holes."
             )
         outline = with_thin_corners(convex_outline(layer), layer.layout.grid.width)
         return replace(found, outline=outline)

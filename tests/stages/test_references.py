@@ -188,3 +188,16 @@ def test_lazy_arrays_give_what_the_command_gives(fill, tmp_path):
         rspca.open(tmp_path / name, chunks=100) * 1 for name in ("scene.tif", "date0.tif")
     )
     assert_allclose(cube.rspca.fill(reference=[other]), expected, atol=1)
+
+
+def test_a_reference_of_another_place_is_not_used(fill, tmp_path):
+    elsewhere = OTHER[:, ::-1, ::-1].copy()
+    fill(SCENE * ~CLOUD, elsewhere, OTHER)
+    assert fill.facts["references"] == ["date1"]
+    words = "fill", tmp_path / "scene.tif", "-o", tmp_path / "none.tif"
+    assert "of the same place" in refusal(*words, "--reference", tmp_path / "date0.tif")
+
+
+def test_a_bright_cloud_in_the_scene_does_not_disqualify_a_reference(fill):
+    fill(np.where(CLOUD & (Y < 128), 5000, SCENE.astype("uint16")) * ~STRIPES, OTHER)
+    assert fill.facts["references"] == ["date0"]
