@@ -134,8 +134,8 @@ class Computing(Settings):
     scheduler: str | None = Field(None, description="Address of a dask.distributed scheduler.")
     scratch: Folder = Field(
         None,
-        description="Where input that is costly to read again is decoded to. By default the "
-        "output's folder.",
+        description="Where input that is costly to read again is decoded to, and other "
+        "temporary files go. By default the output's folder, or the system's.",
     )
 
 

@@ -26,6 +26,12 @@ _MOST_WINDOWS = 2000  # looked at in search of valid ground
 def overlap(scene: Scene, other: Scene) -> Window:
     """The window of a scene that another reaches. Refuses scenes that have none."""
     check_alignable(other.grid, scene.grid, other.name, scene.name)
+    ours, theirs = ({(p.row, p.col, p.x, p.y) for p in one.grid.gcps} for one in (scene, other))
+    if ours and theirs and ours != theirs:
+        raise RspcaError(
+            f"{scene.name} and {other.name} are placed by different control points, so their "
+            "pixels do not line up. Put them on a map first, with gdalwarp."
+        )
     if not (window := footprint(other.grid, scene.grid)).size:
         raise RspcaError(
             f"{other.name} does not overlap {scene.name}. Give scenes of one place, or check "

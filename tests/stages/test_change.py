@@ -258,3 +258,14 @@ def test_a_spectrum_and_its_rebuilt_one_are_both_normalised(built, tmp_path):
     summary("spectrum", built[0], "--normalize-to", built[1], "--at", *at, "-o", out)
     expected = read(built[0])[:, 20, 30] * GAINS + OFFSETS
     assert_allclose(pandas.read_csv(out)["original"], expected, rtol=0.02)
+
+
+def test_swaths_of_one_size_are_compared_only_if_they_lie_alike(built, tmp_path):
+    y, x = np.indices((200, 200)) / 100
+    for name, path, north in (("a", built[0], 50), ("b", built[1], 50), ("far", built[1], 30)):
+        places = {"lat": (("j", "i"), north - y - x / 5), "lon": (("j", "i"), x + y / 5)}
+        swath = xarray.DataArray(read(path), places, ("band", "j", "i"), name="r")
+        swath.to_netcdf(tmp_path / f"{name}.nc")
+    words = "change", "-o", tmp_path / "c.tif", tmp_path / "a.nc"
+    assert "different control points" in refusal(*words, tmp_path / "far.nc")
+    assert summary(*words, tmp_path / "b.nc")["changed_pixels"] >= 20 * 20
