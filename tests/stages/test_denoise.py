@@ -62,6 +62,16 @@ def test_a_rare_absorption_keeps_its_depth(tmp_path, pixels):
     assert np.mean((plain - result)[25:35, *pixels] / depth) > 0.9
 
 
+def test_an_absorption_that_the_factors_partly_follow_keeps_its_depth(tmp_path, scenes):
+    ground = read(scenes / "aviris_jasper" / "jasper.tif")
+    sigma = np.ptp(ground, (1, 2)) * np.random.default_rng(0).uniform(0.005, 0.03, len(ground))
+    cube, at = with_noise(ground, sigma), np.s_[180:190, 46:48, 80:82]
+    plain, _ = corrected(tmp_path, "denoise", cube)
+    cube[at] -= 5 * sigma[180:190, None, None]
+    result, _ = corrected(tmp_path, "denoise", cube)
+    assert (plain - result)[at].mean() > 0.9 * 5 * sigma[180:190].mean()
+
+
 def test_ground_that_only_one_band_shows_stays(tmp_path):
     ground = mixtures().copy()
     ground[30, 20:40, 20:50] += 0.2

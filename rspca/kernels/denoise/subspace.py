@@ -13,8 +13,9 @@ import numpy as np
 from rspca.kernels import Array
 from rspca.kernels.compiled import FAST, compiled, single
 
-RUN = 5  # bands over which a rare feature is looked for
-_RUN_SCORE = 5.5  # deviations of the run's mean at which it is put back
+RUNS = 5, 9  # adjoining bands over which a rare feature is looked for
+_RUN_SCORE = 4.3  # deviations of a run's mean from which it is put back; in full at 0.5 more
+_PAD = max(RUNS)
 _VOTE = 3.0  # deviations that one band may add to a run, so that an impulse cannot make one
 _DENSE = 0.05  # the share of impulses from which a band has no vote
 
@@ -213,23 +214,27 @@ def _rebuild(fitted: Array, mean: Array, sigma: Array, votes: Array, pixels: Arr
     bands, count = pixels.shape
     zero, one, vote = single(0), single(1), single(_VOTE)
     voters = np.flatnonzero(votes)
-    residual = np.zeros((len(voters) + 2 * RUN, count), np.float32)
-    found = np.zeros((len(voters) + 2 * RUN, count), np.float32)
-    run = np.zeros(count, np.float32)
-    per_run, start = single(RUN**-0.5), single(_RUN_SCORE - 1)
+    residual = np.zeros((len(voters) + 2 * _PAD, count), np.float32)
+    found = np.zeros((len(voters) + 2 * _PAD, count), np.float32)
     for n in range(len(voters)):
         band = voters[n]
-        y, fit, r, old = pixels[band], fitted[band], residual[n + RUN], residual[n]
-        shift, scale, score = mean[band], one / sigma[band], found[n + RUN - RUN // 2]
+        y, fit, r = pixels[band], fitted[band], residual[n + _PAD]
+        shift, scale = mean[band], one / sigma[band]
         for x in range(count):
             r[x] = (y[x] - shift) * scale - fit[x] if y[x] == y[x] else zero
-        for x in range(count):
-            run[x] += min(max(r[x], -vote), vote) - min(max(old[x], -vote), vote)
-            score[x] = min(max(abs(run[x]) * per_run - start, zero), one)
-    n = RUN
+    for length in RUNS:
+        run, per_run = np.zeros(count, np.float32), single(length**-0.5)
+        for n in range(_PAD, _PAD + len(voters)):
+            r, old, score = residual[n], residual[n - length], found[n - length // 2]
+            for x in range(count):
+                run[x] += min(max(r[x], -vote), vote) - min(max(old[x], -vote), vote)
+            for x in range(count):
+                excess = single(2) * (abs(run[x]) * per_run - single(_RUN_SCORE))
+                score[x] = min(max(excess, score[x]), one)
+    n = _PAD
     for band in range(bands):
         y, fit, shift, scale = pixels[band], fitted[band], mean[band], sigma[band]
-        a, b, c, d, e = found[n - 3], found[n - 1], found[n], found[n + 1], found[n + 3]
+        a, b, c, d, e = found[n - 5], found[n - 2], found[n], found[n + 2], found[n + 5]
         r, other = residual[n], residual[n if votes[band] else n - 1]
         for x in range(count):
             run[x] = max(max(max(a[x], b[x]), max(d[x], e[x])), c[x])
