@@ -38,7 +38,7 @@ def of_every_method(cube, plots):
         scores.persist().rspca.invert().values,
         three.rspca.colorspace().values,
         cube.rspca.change(cube.roll(x=1)).values,
-        cube.rspca.fill(reference=cube.roll(y=9)).values,
+        cube.rspca.fill(reference=cube.roll(y=1)).values,
         cube.isel(x=slice(70)).rspca.mosaic(cube.isel(x=slice(50, None)), balance=True).values,
         cube.rspca.fit(basis="full").rebuild.rmse,
         cube.rspca.spectrum(at=(500800, 4199200)).select_dtypes("number").to_numpy(float),

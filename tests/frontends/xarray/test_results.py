@@ -119,7 +119,7 @@ def test_names_follow_the_input_and_the_options(form, scene):
 
 
 def test_another_date_may_be_an_array(scene, tmp_path):
-    other = write_scene(tmp_path / "other.tif", read(scene)[:, ::-1, ::-1] + 500)
+    other = write_scene(tmp_path / "other.tif", np.roll(read(scene), 1, axis=2) + 500)
     summary("fill", scene, "--reference", other, "-o", tmp_path / "out.tif", "--block-size", 32)
     reference = rioxarray.open_rasterio(other, chunks=40) + 0
     filled = (rioxarray.open_rasterio(scene, chunks=32) + 0).rspca.fill(reference=reference)
