@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +69,12 @@ def band_batches(source: Source) -> list[range]:
     return [bands[start : start + step] for start in bands[::step]]
 
 
+def needs_a_pass(source: Source, engine: Engine) -> bool:
+    """Whether the copy is made in a pass of its own. Else the run's first pass makes it."""
+    plain_fit = source.layout.storage == "compressed" and not engine.cost.halo
+    return not plain_fit or _scattered(source) or bool(engine.settings.scheduler)
+
+
 def decoded(source: Source, engine: Engine, where: Path, exits: ExitStack | None) -> Source:
     """A copy of the source in scratch space, kept until `exits` closes or else while it is used."""
     layout, picks = source.layout, []
@@ -86,9 +91,11 @@ def decoded(source: Source, engine: Engine, where: Path, exits: ExitStack | None
             plan = engine.plan(layout)
         else:  # fewer bands allow larger blocks, and so fewer reads of each file
             plan = plan_blocks(part.layout, Cost(), engine.settings, engine.workers)
-        copy = Decoded(part, engine, plan, where)
+        copy = Decoded(part, plan, where)
         if exits:
             exits.callback(copy.remove)
+        if needs_a_pass(source, engine):
+            copy.fill(engine, plan)
         picks += [(copy, band) for band in range(len(part.layout.bands))]
     return gather(picks, layout.grid, layout.tags)
 
@@ -102,20 +109,28 @@ def _usable(where: Path) -> Iterator[None]:
 
 
 class Decoded(Source):
-    """A source's blocks as raw files, which go when it does."""
+    """A source whose blocks are kept as raw files once read. The files go when it does."""
 
-    def __init__(self, source: Source, engine: Engine, plan: Plan, where: Path) -> None:
+    def __init__(self, source: Source, plan: Plan, where: Path) -> None:
         self.cell = plan.rows, plan.columns
         self.layout = replace(source.layout, storage="plain", work=0)
+        self.parent: Source | None = source  # until all cells are kept
+        self.kept: set[Window] = set()
         with _usable(where):
             self.folder = temporary_folder(where, private=True)
         self.remove = weakref.finalize(self, remove_temporary_folders, self.folder)
+
+    def fill(self, engine: Engine, plan: Plan) -> None:
+        """Keep every cell, in one pass."""
+        assert self.parent
         try:
-            job = Job(source.layout, partial(self._keep, source), lambda *_: None)
-            engine.make_pass([job], "Decoding", plan)
+            engine.make_pass(
+                [Job(self.parent.layout, self._fetch, lambda *_: None)], "Decoding", plan
+            )
         except BaseException:
             self.remove()
             raise
+        self.parent = None
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "remove"}
@@ -123,13 +138,22 @@ class Decoded(Source):
     def _file(self, cell: Window, part: str) -> Path:
         return self.folder / f"{cell.top}-{cell.left}-{part}.npy"
 
-    def _keep(self, source: Source, read: Reads, cell: Window) -> None:
-        block = read(source, cell)
-        np.save(self._file(cell, "values"), np.ascontiguousarray(block.values))
+    def _fetch(self, read: Reads, cell: Window) -> None:
+        self.read(cell)
+
+    def _keep(self, block: Block) -> None:
+        np.save(self._file(block.window, "values"), np.ascontiguousarray(block.values))
         if block.mask is not None:
-            np.save(self._file(cell, "mask"), block.mask)
+            np.save(self._file(block.window, "mask"), block.mask)
+        self.kept.add(block.window)
 
     def read(self, window: Window) -> Block:
+        if self.parent and window not in self.kept:
+            block = self.parent.read(window)
+            top, left = (at - at % side for at, side in zip(window[:2], self.cell, strict=True))
+            if window == Window(top, left, *self.cell).clip(self.layout.grid.window):
+                self._keep(block)
+            return block
         values = np.empty((len(self.layout.bands), *window.shape), self.layout.dtype)
         mask = None
         rows, columns = self.cell

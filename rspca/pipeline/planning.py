@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from rspca.engine.cost import Cost
-from rspca.engine.scratch import band_batches, worth_decoding
+from rspca.engine.scratch import band_batches, needs_a_pass, worth_decoding
 from rspca.pipeline.schema import Pipeline
 from rspca.runtime.run import Run
 from rspca.sources.source import Source
@@ -49,7 +49,8 @@ def predicted_passes(run: Run, pipeline: Pipeline) -> list[str]:
     """The label of each pass, without making any. A shared model's are marked as made."""
     scenes, measured = run.scenes, run.scenes.pool.measured
     costs = declare(run, pipeline)
-    labels = ["Decoding" for layer in to_decode(run, pipeline) for _ in band_batches(layer)]
+    copied = (layer for layer in to_decode(run, pipeline) if needs_a_pass(layer, run.engine))
+    labels = ["Decoding" for layer in copied for _ in band_batches(layer)]
     fits = any(one.over == "fitted" and one not in measured for one in run.engine.cost.passes)
     corrected = {scenes.original, *(scenes.to_fit if fits else ())}
     if fits and scenes.rescaling:  # a cut takes its gains from the whole scene

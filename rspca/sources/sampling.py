@@ -26,6 +26,7 @@ _SEARCH_BYTES = 16 << 20
 
 # Several estimates sample one source, which never changes, and a search is worth making once.
 _searched: WeakKeyDictionary[Source, dict[int, list[Window]]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Source, tuple[int, list[Block]]] = WeakKeyDictionary()  # one at most
 
 
 def read_sample(source: Source, pixels: int | None = None) -> list[Block]:
@@ -37,8 +38,17 @@ def read_sample(source: Source, pixels: int | None = None) -> list[Block]:
     each class of texture, so such a sample shows the scene's variety and not its proportions.
     Tiles may hold missing samples, and there is always at least one tile.
     """
+    pixels = pixels or min(PIXELS, VALUES // len(source.layout.bands))
+    size, blocks = _latest.get(source, (0, []))
+    if size != pixels:
+        blocks = _draw(source, pixels)
+        _latest.clear()
+        _latest[source] = pixels, blocks
+    return list(blocks)
+
+
+def _draw(source: Source, pixels: int) -> list[Block]:
     layout = source.layout
-    pixels = pixels or min(PIXELS, VALUES // len(layout.bands))
     if layout.grid.window.size <= pixels:
         return [source.read(layout.grid.window)]
     bands = _probed_bands(layout)

@@ -81,7 +81,9 @@ class Composite(Rebuilding, RasterStage):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.rgb and self._colors not in ("pca", "bands"):
-            raise ValueError("rgb needs colors bands, or colors pca to show components")
+            raise ValueError(
+                "rgb applies only with colors pca, to components, or with colors bands"
+            )
         if self._colors == "pca" and not (_are_numbers(self.rgb or ()) and all(self._picks)):
             raise ValueError("with colors pca, rgb counts components from 1")
         is_png = (self.output or "").lower().endswith(".png")

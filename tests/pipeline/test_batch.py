@@ -51,7 +51,7 @@ def test_a_shared_model_is_that_of_all_pixels_together(batch, tmp_path):
 def test_a_batch_killed_halfway_resumes_to_the_same_outputs(batch, tmp_path):
     batch(100)
     process = subprocess.Popen([*RSPCA, "run", tmp_path / "batch.yaml"])
-    while process.poll() is None and not (tmp_path / "out/s30.tif").exists():
+    while process.poll() is None and len(list(tmp_path.glob("out/s*.tif"))) <= 30:
         time.sleep(0.002)
     process.kill()
     process.wait()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from rasterio.enums import MaskFlags
+from rasterio.enums import Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 
 from rspca.errors import RspcaError
@@ -26,6 +26,7 @@ from rspca.sources.source import Band, Block, Layout, Source, Storage, both, wid
 # Formats that decode slowly, or only from their start.
 _COSTLY_DRIVERS = re.compile(r"JP2.*|JPEG.*|PNG|GIF|BIGGIF|WEBP|ECW|SENTINEL2|AAIGrid|XYZ|GRIB")
 _COSTLY_PATHS = re.compile(r"/vsigzip/|\.(tar\.gz|tgz)[/}]|/vsizip/", re.IGNORECASE)
+_CACHED_BYTES = 1 << 21  # of pixels that are parted into bands at once
 _EXTREME = 3.39e38
 _READ_AS = {"complex_int16": "complex64", "float16": "float32"}
 
@@ -120,6 +121,7 @@ class RasterSource(Raster):
         bands, self.wavelength_origin = declared_bands(dataset)
         storage = _storage(dataset, self._handles.location, names)
         self._handles.light = storage == "plain" and self.driver == "GTiff"
+        self._by_pixel = self._handles.light and dataset.interleaving == Interleaving.pixel
         self.layout = Layout(
             grid=self._grid(dataset),
             bands=tuple(widened(band, own, dtype) for band, own in zip(bands, types, strict=True)),
@@ -173,6 +175,8 @@ class RasterSource(Raster):
             if self._mixed:
                 for index, plane in zip(self._indexes, values, strict=True):
                     plane[...] = dataset.read(index, window=window.ranges)
+            elif self._by_pixel and count > 2:
+                self._read_by_pixel(dataset, window, values)
             else:
                 dataset.read(self._indexes, window=window.ranges, out=values)
             return self._read_mask(dataset, window)
@@ -181,6 +185,24 @@ class RasterSource(Raster):
         if dtype == "float32":
             _unify_extremes(values, self.layout.nodata)
         return Block(window, values, self.layout.nodata, mask)
+
+    def _read_by_pixel(self, dataset: DatasetReader, window: Window, values: Array) -> None:
+        """Read an uncompressed, pixel-interleaved GeoTIFF as it is stored, and part the bands here.
+
+        GDAL parts them quickly only for all bands of tiles, and else takes many times as long.
+        """
+        whole, tile = self._indexes == list(dataset.indexes), self.layout.tile
+        if whole and tile != (1, 1):
+            dataset.read(window=window.ranges, out=values)
+            return
+        pixels = _CACHED_BYTES // (dataset.count * values.itemsize)
+        bands = slice(None) if whole else np.subtract(self._indexes, 1)
+        strips = max(pixels // window.width, 1), dataset.width
+        for part in window.split(*(strips if tile == (1, 1) else tile)):
+            stored = np.empty((*part.shape, dataset.count), values.dtype).transpose(2, 0, 1)
+            dataset.read(window=part.ranges, out=stored)
+            for run in part.split(max(pixels // part.width, 1), dataset.width):
+                values[:, *run.inside(window)] = stored[bands, *run.inside(part)]
 
     def _read_mask(self, dataset: DatasetReader, window: Window) -> Array | None:
         mask = None

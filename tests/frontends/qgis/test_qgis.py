@@ -22,6 +22,7 @@ CASES = {
         "out.tif",
         {"after": SAMPLES / "taizhou/2003.tif", "threshold": "7.5"},
     ),
+    "mosaic": (SAMPLES / "seam", "out.tif", {"balance": True}),
     "reconstruct": ("noisy.tif", "out.tif", {"basis": "linear", "no_clean": True}),
     "invert": ("scores.tif", "out.tif", {"keep": "1-2"}),
     "spectrum": ("noisy.tif", "out.csv", {"at": "289500,9120000", "no_clean": True}),

@@ -212,3 +212,13 @@ def test_cog_over_http_keeps_its_secrets(tmp_path, server):
 def test_polygons_over_http_are_read_with_a_password(tmp_path, server):
     geopandas.GeoSeries([shapely.box(0, 0, 2, 3)], crs=32618).to_file(tmp_path / "area.gpkg")
     assert read_vectors(f"http://me:hunter2@{server}/area.gpkg?sig=1").area.tolist() == [6]
+
+
+@pytest.mark.parametrize("layout", [{}, {"tiled": True, "blockxsize": 32, "blockysize": 16}])
+@pytest.mark.parametrize("bands", [[0, 1, 2, 3, 4], [4, 0, 2], [3]])
+def test_any_bands_of_a_pixel_interleaved_file_are_read(layout, bands, tmp_path, monkeypatch):
+    monkeypatch.setattr("rspca.io.raster.dataset._CACHED_BYTES", 3000)
+    values = np.random.default_rng(0).integers(1, 9999, (5, 70, 90)).astype("int16")
+    source = RasterSource(write_scene(tmp_path / "a.tif", values, interleave="pixel", **layout))
+    block = source.select(bands).read(Window(3, 7, 60, 81))
+    np.testing.assert_array_equal(block.values, values[bands, 3:63, 7:88])
