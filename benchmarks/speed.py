@@ -36,7 +36,6 @@ NAMES = {
     "otb": "Orfeo ToolBox",
     "mad": "Orfeo ToolBox's MAD",
     "nspi": "NSPI",
-    "daskml": "dask-ml",
     "rspca": "the plain command",
 }
 

@@ -15,7 +15,7 @@ from rspca.sources.edits import PATCH
 from rspca.sources.grid import Window
 from rspca.sources.repair import Repaired, repair
 
-BATCH = 100_000  # points written at once
+BATCH = 20_000  # points written at once
 
 
 def tally_of(run: Run, points: str | None = None) -> Tally:
