@@ -59,7 +59,8 @@ def _column(values: pandas.Series) -> Array:
         counts = pandas.Series(values.dt.as_unit("ms").array.asi8, dtype="Int64").mask(missing)
         return _column(counts).cast(DataType.timestamp("ms", tz=zone))
     if values.dtype.kind in "biuf":
-        numbers = values.fillna(values.dtype.type(0)).to_numpy(values.dtype.type)
+        filled = values.fillna(values.dtype.type(0))
+        numbers = np.ascontiguousarray(filled.to_numpy(values.dtype.type))  # as Arrow needs
         array = Array(numbers.tolist(), DataType.bool()) if kind == "boolean" else Array(numbers)
         return Array(_or_none(numbers, missing), array.type) if missing.any() else array
     cells = _or_none(values.to_numpy(object), missing)

@@ -70,7 +70,8 @@ def block_moments(values: Array, valid: Array | None = None, *, extremes: bool =
         kept = [band if valid is None else band[valid] for band in values]
         low = np.array([band.min() for band in kept], float)
         high = np.array([band.max() for band in kept], float)
-    m2 = products - np.outer(total, total) / count
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses what is not finite
+        m2 = products - np.outer(total, total) / count
     return Moments(count, shift + total / count, m2, low, high)
 
 

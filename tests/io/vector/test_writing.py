@@ -79,3 +79,11 @@ def test_only_geoparquet_needs_pyarrow(tmp_path):
     assert "[parquet]" in refused.stderr
     assert spectrum("out.gpkg").returncode == 0
     assert len(geopandas.read_file(tmp_path / "out.gpkg")) == 6
+
+
+def test_a_column_that_is_a_strided_view_is_written(tmp_path):
+    numbers = np.arange(8.0).reshape(4, 2)
+    write_table(
+        tmp_path / "a.gpkg", "a.gpkg", [pandas.DataFrame(numbers, columns=["x", "y"], copy=False)]
+    )
+    assert geopandas.read_file(tmp_path / "a.gpkg")["y"].tolist() == [1, 3, 5, 7]
